@@ -1,0 +1,178 @@
+/* Looking at locks and nodes, repairing them, and metrics.
+ *
+ * Metrics work with either kind of client. The other calls block, and need one from redlock_open.
+ * The library allocates every report; free it with redlock_report_free. Later releases may append
+ * fields to these structs, so never allocate one yourself. Names and labels come from the nodes as
+ * they are: escape them before you print them. */
+#ifndef REDLOCK_ADMIN_H
+#define REDLOCK_ADMIN_H
+
+#include <redlock/redlock.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Frees a report or a metrics snapshot, with all that it points to. NULL is fine. */
+REDLOCK_API void redlock_report_free(void *report);
+
+/* ---- Nodes ---- */
+
+typedef enum redlock_guard_state {
+    REDLOCK_STATE_UNKNOWN = 0,
+    REDLOCK_STATE_PENDING = 1,     /* found empty */
+    REDLOCK_STATE_QUARANTINED = 2, /* found with the data of an earlier process */
+    REDLOCK_STATE_VOTING = 3
+} redlock_guard_state;
+
+/* No string is NULL: what is not known is empty. */
+typedef struct redlock_node_report {
+    const char *address;    /* without credentials */
+    redlock_node_code code; /* REDLOCK_NODE_OK when it votes, else why it does not */
+    const char *problem;    /* the same in words */
+    bool reachable;         /* it answered as a Redis server; the fields below need that */
+    bool info_allowed;      /* version, role, run_id and the eviction fields need this */
+    bool evicts;            /* maxmemory is set, with a policy that drops keys */
+    int64_t round_trip_us;
+    int64_t clock_offset_us; /* ahead of the nodes' median */
+    const char *version;     /* "redis 7.0.15", "valkey 9.1.0" */
+    const char *role;        /* "master", "replica" or "cluster" */
+    const char *run_id;
+    const char *eviction_policy;
+    redlock_guard_state state;
+    int64_t quarantine_left_ms;
+    const char *missing_permissions; /* that locks need, as in an ACL rule: "+set +mget" */
+    const char *missing_optional;    /* that only checks, wake-ups or listing need: "+info" */
+} redlock_node_report;
+
+typedef struct redlock_nodes_report {
+    size_t node_count;
+    const redlock_node_report *const *nodes; /* in the configured order */
+    size_t quorum;
+    size_t voting;
+    int64_t quarantine_ms; /* the longest of the client's and the nodes' */
+    /* OK when a quorum votes and nothing undermines the guarantees; else NO_QUORUM, AUTH or
+     * UNSAFE. A set with a minority down or in quarantine is still fit. */
+    redlock_status verdict;
+    size_t advice_count;
+    const char *const *advice; /* what to change: one printable line each, gravest first */
+} redlock_nodes_report;
+
+/* Examines every node. Nodes in trouble are in the report, and no failure of the call.
+ * OK, CANCELLED. */
+REDLOCK_API redlock_status redlock_inspect_nodes(redlock_client *client,
+                                                 redlock_nodes_report **report,
+                                                 redlock_error *error);
+
+/* Declares the nodes fit to vote at once, and sets their quarantine to this client's, even if that
+ * lowers it. Without `force`, every node must answer and none may have granted a lock. With it, a
+ * lock that a restarted node forgot can be granted a second time, and a quorum is enough.
+ * OK; BUSY: the nodes are in use; NO_QUORUM, AUTH, UNSAFE, CANCELLED. */
+REDLOCK_API redlock_status redlock_init_nodes(redlock_client *client, bool force,
+                                              redlock_error *error);
+
+/* ---- Locks ---- */
+
+typedef enum redlock_holder_kind {
+    REDLOCK_HOLDER_EXCLUSIVE = 0,
+    REDLOCK_HOLDER_SHARED = 1,
+    REDLOCK_HOLDER_PERMIT = 2,
+    REDLOCK_HOLDER_TOMBSTONE = 3, /* released by force; keeps others out until the lease ends */
+    REDLOCK_HOLDER_FOREIGN = 4    /* another library's lock, or any other key */
+} redlock_holder_kind;
+
+typedef struct redlock_holder_report {
+    redlock_holder_kind kind;
+    const char *host; /* empty when not known */
+    int64_t pid;      /* 0 when not known */
+    uint32_t slot;    /* of a permit */
+    uint32_t permits;
+    uint32_t nodes;       /* bit i is set when node i has it */
+    bool has_quorum;      /* else a leftover, an attempt under way, or some nodes are silent */
+    int64_t time_left_ms; /* on a quorum if it has one, else the longest; -1 for no expiry */
+} redlock_holder_report;
+
+typedef struct redlock_lock_report {
+    const char *name; /* without the prefix */
+    size_t holder_count;
+    const redlock_holder_report *const *holders; /* those on most nodes first */
+    size_t waiter_count; /* in the nodes' queue, where a client shows two waiters at most */
+} redlock_lock_report;
+
+typedef struct redlock_locks_report {
+    size_t lock_count;
+    const redlock_lock_report *const *locks; /* in byte order of their names */
+    size_t node_count;
+    const char *const *addresses;
+    uint32_t answered; /* bit i is set when node i answered */
+    bool truncated;    /* there were more locks or holders than one report takes */
+} redlock_locks_report;
+
+/* Reports one name, held or not; or with NULL, this library's locks under the prefix, by SCAN.
+ * OK, NO_QUORUM, AUTH, UNSAFE, CANCELLED. */
+REDLOCK_API redlock_status redlock_inspect_locks(redlock_client *client, const char *name,
+                                                 redlock_locks_report **report,
+                                                 redlock_error *error);
+
+/* Takes a name from its holders, who notice at their next renewal. A successor gets in only once
+ * their lease would have ended, in *free_in_ms (which may be NULL); that is 0 if nobody held it.
+ * OK; MISMATCH: the key is not this library's, and was left alone; NO_QUORUM, AUTH, UNSAFE,
+ * CANCELLED. */
+REDLOCK_API redlock_status redlock_force_release(redlock_client *client, const char *name,
+                                                 int64_t *free_in_ms, redlock_error *error);
+
+/* ---- Metrics ---- */
+
+#define REDLOCK_STATUS_SLOTS 32
+#define REDLOCK_HISTOGRAM_BUCKETS 28
+
+/* Bucket i counts values above those of bucket i - 1, up to 32 << i microseconds. The last one
+ * takes all the rest. */
+typedef struct redlock_histogram {
+    uint64_t count;
+    uint64_t sum_us;
+    uint64_t buckets[REDLOCK_HISTOGRAM_BUCKETS];
+} redlock_histogram;
+
+typedef struct redlock_node_metrics {
+    const char *address;
+    redlock_node_code code; /* REDLOCK_NODE_OK when it votes, else why it does not */
+    int64_t round_trip_us;  /* smoothed */
+    uint64_t errors;        /* failed connections, timeouts and error replies */
+    uint64_t connects;
+    uint64_t script_calls;
+    uint64_t operations; /* on locks; several share a script call when they are batched */
+} redlock_node_metrics;
+
+typedef struct redlock_metrics {
+    uint64_t acquires[REDLOCK_STATUS_SLOTS]; /* accepted requests, by their redlock_status */
+    uint64_t renewals[REDLOCK_STATUS_SLOTS]; /* the watchdog's rounds and explicit extends */
+    uint64_t releases[REDLOCK_STATUS_SLOTS];
+    uint64_t losses;
+    uint64_t attempts;            /* rounds that asked for a grant */
+    uint64_t fence_second_rounds; /* grants whose fence took a second round trip */
+    uint64_t heals;               /* times a token was put on a node that lacked it */
+    uint64_t near_expiry_holds;   /* fixed leases held past 80% of their ttl */
+    uint64_t long_holds;          /* renewed holds past the configured length */
+    uint64_t locks_held;
+    uint64_t requests_pending;
+    redlock_histogram acquire_latency; /* the winning attempt */
+    redlock_histogram wait_time;       /* from the call to its outcome, whatever that is */
+    redlock_histogram hold_time;       /* from the grant to release, detach or loss */
+    size_t node_count;
+    const redlock_node_metrics *const *nodes;
+} redlock_metrics;
+
+/* Takes a snapshot. Legal in callbacks; with an async client, on the loop's thread only.
+ * OK, CANCELLED. */
+REDLOCK_API redlock_status redlock_get_metrics(redlock_client *client, redlock_metrics **metrics,
+                                               redlock_error *error);
+
+/* Renders a snapshot in the Prometheus text format. Free *text with free(). OK. */
+REDLOCK_API redlock_status redlock_format_metrics(const redlock_metrics *metrics, char **text,
+                                                  redlock_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

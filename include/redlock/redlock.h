@@ -1,0 +1,267 @@
+/* libredlock: distributed locks by majority over independent Redis masters.
+ *
+ * This header has the types, the configuration and the blocking API, which any thread may call.
+ * Every `redlock_error *error` may be NULL. Besides the statuses that a call lists, it can return
+ * REDLOCK_INVALID, REDLOCK_MISUSE and REDLOCK_NO_MEMORY; those three change nothing. */
+#ifndef REDLOCK_REDLOCK_H
+#define REDLOCK_REDLOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define REDLOCK_API __attribute__((visibility("default")))
+#else
+#define REDLOCK_API
+#endif
+
+#define REDLOCK_VERSION "1.0.0"
+
+#define REDLOCK_MAX_NODES 32
+#define REDLOCK_MAX_NAME_BYTES 4096
+#define REDLOCK_MAX_NAMES 1024
+#define REDLOCK_MAX_PERMITS 1024
+#define REDLOCK_MAX_DURATION_MS INT64_C(31536000000) /* 365 days */
+#define REDLOCK_WAIT_FOREVER INT64_MAX
+
+typedef struct redlock_client redlock_client;
+typedef struct redlock_config redlock_config;
+typedef struct redlock_lock redlock_lock;
+typedef struct redlock_canceller redlock_canceller;
+
+/* Later releases may add values to any enum here. Treat an unknown status as a failure. */
+typedef enum redlock_status {
+    REDLOCK_OK = 0,
+    REDLOCK_BUSY = 1,       /* someone holds the lock or waits ahead, also when the wait ran out */
+    REDLOCK_NO_QUORUM = 2,  /* too few nodes answered in time, or may vote */
+    REDLOCK_LOST = 3,       /* exclusion has ended */
+    REDLOCK_CANCELLED = 4,  /* by the caller, or because the client was closed */
+    REDLOCK_AUTH = 5,       /* the nodes refuse the credentials or a needed permission */
+    REDLOCK_INVALID = 6,    /* a bad argument or configuration, found before any I/O */
+    REDLOCK_UNSAFE = 7,     /* duplicate or unfit nodes */
+    REDLOCK_OVERLOADED = 8, /* the bound on pending requests is reached */
+    REDLOCK_NO_MEMORY = 9,
+    REDLOCK_SYSTEM = 10,    /* the operating system refused a thread, descriptor or random bytes */
+    REDLOCK_MISUSE = 11,    /* blocking in a callback, the other API's client, a forked child */
+    REDLOCK_NOT_OWNER = 12, /* a reentrant lock belongs to another thread or owner */
+    REDLOCK_MISMATCH = 13   /* the name is held with another number of permits, or another kind */
+} redlock_status;
+
+/* What one node answered, or why it did not. */
+typedef enum redlock_node_code {
+    REDLOCK_NODE_NO_ANSWER = 0, /* not asked, or the outcome was clear without it */
+    REDLOCK_NODE_OK = 1,
+    REDLOCK_NODE_HELD = 2,     /* by someone else */
+    REDLOCK_NODE_QUEUED = 3,   /* an earlier waiter comes first */
+    REDLOCK_NODE_MISMATCH = 4, /* held with another number of permits */
+    REDLOCK_NODE_NOT_HELD = 5, /* it does not have our token */
+    REDLOCK_NODE_CONNECTING = 6,
+    REDLOCK_NODE_UNREACHABLE = 7,
+    REDLOCK_NODE_TIMEOUT = 8,
+    REDLOCK_NODE_TLS = 9,
+    REDLOCK_NODE_PROTOCOL = 10, /* not Redis, or a garbled reply */
+    REDLOCK_NODE_AUTH = 11,
+    REDLOCK_NODE_DENIED = 12, /* the ACL forbids a command or key */
+    REDLOCK_NODE_QUARANTINED = 13,
+    REDLOCK_NODE_DUPLICATE = 14,
+    REDLOCK_NODE_REPLICA = 15,
+    REDLOCK_NODE_CLUSTER = 16,
+    REDLOCK_NODE_EVICTING = 17, /* strict mode only */
+    REDLOCK_NODE_NO_INFO = 18,  /* strict mode only */
+    REDLOCK_NODE_NEWER_FORMAT = 19,
+    REDLOCK_NODE_OUT_OF_MEMORY = 20,
+    REDLOCK_NODE_CANNOT_PERSIST = 21,
+    REDLOCK_NODE_LOADING = 22,
+    REDLOCK_NODE_SCRIPT_RUNNING = 23,
+    REDLOCK_NODE_ERROR = 24 /* any other error; the message quotes it */
+} redlock_node_code;
+
+typedef struct redlock_error {
+    redlock_status status;
+    uint32_t node_count;              /* 0 when the nodes had no part in the outcome */
+    uint8_t nodes[REDLOCK_MAX_NODES]; /* a redlock_node_code each, in the configured order */
+    char message[1024];               /* one printable line; never shows a password */
+    uint64_t reserved[8];
+} redlock_error;
+
+/* Static strings: the library's version, and short names such as "no_quorum". */
+REDLOCK_API const char *redlock_version(void);
+REDLOCK_API const char *redlock_status_name(redlock_status status);
+REDLOCK_API const char *redlock_node_code_name(redlock_node_code code);
+
+/* Reads "500ms", "1.5s", "10m", "1h30m", "2d" or bare seconds. */
+REDLOCK_API redlock_status redlock_parse_duration(const char *text, int64_t *duration_ms,
+                                                  redlock_error *error);
+
+/* ---- Configuration ----
+ * Setters copy their strings and cannot fail: opening a client reports a bad value, or a lack of
+ * memory, by name. The client takes a copy, so the config may be freed after that. */
+
+typedef enum redlock_guard {
+    REDLOCK_GUARD_ON = 0,     /* a node that may have forgotten a lock sits out the quarantine */
+    REDLOCK_GUARD_STRICT = 1, /* also: new nodes need `redlock init`, and warnings are errors */
+    REDLOCK_GUARD_OFF = 2     /* for nodes with `appendfsync always`, and throw-away ones */
+} redlock_guard;
+
+typedef enum redlock_log_level {
+    REDLOCK_LOG_ERROR = 0,
+    REDLOCK_LOG_WARNING = 1,
+    REDLOCK_LOG_INFO = 2
+} redlock_log_level;
+
+/* Runs on the loop's thread. */
+typedef void (*redlock_log_cb)(redlock_log_level level, const char *message, void *data);
+
+/* Returns NULL when out of memory. */
+REDLOCK_API redlock_config *redlock_config_new(void);
+REDLOCK_API void redlock_config_free(redlock_config *config);
+/* Applies those that are set and not empty of REDLOCK_PREFIX, REDLOCK_USERNAME, REDLOCK_PASSWORD,
+ * REDLOCK_GUARD, REDLOCK_QUARANTINE, REDLOCK_TIMEOUT, REDLOCK_TLS_CA, REDLOCK_TLS_CERT and
+ * REDLOCK_TLS_KEY. The library reads them only here. */
+REDLOCK_API redlock_status redlock_config_read_env(redlock_config *config, redlock_error *error);
+/* Put before every key and channel. Default: empty. */
+REDLOCK_API void redlock_config_set_prefix(redlock_config *config, const char *prefix);
+/* For addresses that carry none of their own. */
+REDLOCK_API void redlock_config_set_username(redlock_config *config, const char *username);
+REDLOCK_API void redlock_config_set_password(redlock_config *config, const char *password);
+/* How long a node may take to answer (default 1 s), and to connect and log in (3 s). */
+REDLOCK_API void redlock_config_set_timeout_ms(redlock_config *config, int64_t timeout_ms);
+REDLOCK_API void redlock_config_set_connect_timeout_ms(redlock_config *config, int64_t timeout_ms);
+/* The pause between reconnects doubles from min to max. Default: 50 ms to 1 s. */
+REDLOCK_API void redlock_config_set_backoff_ms(redlock_config *config, int64_t min_ms,
+                                               int64_t max_ms);
+/* How often a waiter looks without being woken. Default: 300 ms. */
+REDLOCK_API void redlock_config_set_poll_ms(redlock_config *config, int64_t poll_ms);
+/* Validity is the ttl less (ttl * factor + margin). Default: 0.01 and 2 ms. */
+REDLOCK_API void redlock_config_set_drift(redlock_config *config, double factor, int64_t margin_ms);
+REDLOCK_API void redlock_config_set_guard(redlock_config *config, redlock_guard guard);
+/* Keep it at least as long as the longest ttl of any client. Default: 60 s. */
+REDLOCK_API void redlock_config_set_quarantine_ms(redlock_config *config, int64_t quarantine_ms);
+/* The bound on requests that have not completed yet. Default: 131,072. */
+REDLOCK_API void redlock_config_set_max_pending(redlock_config *config, size_t count);
+/* A renewed hold that lasts longer is logged and counted. Default: 10 min; 0 for never. */
+REDLOCK_API void redlock_config_set_long_hold_ms(redlock_config *config, int64_t hold_ms);
+/* For rediss:// nodes. A PEM file or a directory of CAs, in place of the system's. */
+REDLOCK_API void redlock_config_set_tls_ca(redlock_config *config, const char *path);
+/* A client certificate chain and its key, in PEM. With a NULL key_path, one file holds both. */
+REDLOCK_API void redlock_config_set_tls_cert(redlock_config *config, const char *cert_path,
+                                             const char *key_path);
+/* Whether to check the chain and the host name. Default: true. */
+REDLOCK_API void redlock_config_set_tls_verify(redlock_config *config, bool verify);
+/* Default: no log. */
+REDLOCK_API void redlock_config_set_log(redlock_config *config, redlock_log_cb log, void *data);
+
+/* ---- Options of one acquisition ---- */
+
+/* Tells the holder that exclusion has ended: stop the work. It runs at most once, on the loop's
+ * thread, also when the client closes, and never after release has returned. With a blocking
+ * client it must not block, and the owner still releases. */
+typedef void (*redlock_lost_cb)(redlock_lock *lock, const redlock_error *why, void *data);
+
+/* Start from REDLOCK_OPTIONS_INIT. Zero means the default. */
+typedef struct redlock_options {
+    size_t size;
+    int64_t ttl_ms;      /* the lease; default 30 s */
+    int64_t wait_ms;     /* how long to wait for a holder, or REDLOCK_WAIT_FOREVER; default: not */
+    int64_t max_hold_ms; /* the lock is lost after this long, renewed or extended; default: never */
+    int64_t min_hold_ms; /* an earlier release keeps others out until this long after the grant */
+    redlock_lost_cb on_lost;
+    void *data;                   /* for on_lost */
+    redlock_canceller *canceller; /* blocking API: lets another thread or a signal end the wait */
+    const void *owner;            /* async API: who holds a reentrant lock; never dereferenced */
+    uint32_t permits;             /* a semaphore: admit up to this many holders */
+    bool no_renew;                /* a fixed lease; otherwise renewed at every third of the ttl */
+    bool shared;                  /* a reader: excludes writers only, and has no fence */
+    bool reentrant;               /* the holding thread, or owner, may acquire it again */
+    bool reserved;
+} redlock_options;
+
+#define REDLOCK_OPTIONS_INIT                                                                       \
+    {                                                                                              \
+        sizeof(redlock_options), 0, 0, 0, 0, NULL, NULL, NULL, NULL, 0, false, false, false, false \
+    }
+
+/* ---- The blocking API ---- */
+
+/* Starts a client with a thread of its own. `nodes` is a list of addresses, separated by commas or
+ * white space; `config` may be NULL. Nodes connect in the background, so a dead one is no error.
+ * OK, SYSTEM. */
+REDLOCK_API redlock_status redlock_open(const char *nodes, const redlock_config *config,
+                                        redlock_client **client, redlock_error *error);
+
+/* Cancels waits, releases what is held and frees the client, in bounded time. Calls that are
+ * blocked on it return; no new one may start. Lock handles stay, lost, until they are released.
+ * OK (also for NULL). */
+REDLOCK_API redlock_status redlock_close(redlock_client *client);
+
+/* Takes the lock. `options` may be NULL. On any failure *lock is NULL and nothing is held.
+ * A re-entry gives the same handle, keeps its first options and needs a release of its own.
+ * OK, BUSY, NO_QUORUM, CANCELLED, AUTH, UNSAFE, OVERLOADED, MISMATCH, SYSTEM;
+ * LOST on re-entering a lost lock. */
+REDLOCK_API redlock_status redlock_acquire(redlock_client *client, const char *name,
+                                           const redlock_options *options, redlock_lock **lock,
+                                           redlock_error *error);
+
+/* The same for several distinct names, in any order: all of them under one handle, or none. */
+REDLOCK_API redlock_status redlock_acquire_many(redlock_client *client, const char *const *names,
+                                                size_t name_count, const redlock_options *options,
+                                                redlock_lock **lock, redlock_error *error);
+
+/* Makes the lease last at least ttl_ms from now (0: the lock's own ttl), within the maximum hold.
+ * It never shortens the lease, and does not change the watchdog's ttl.
+ * OK; NO_QUORUM, AUTH, UNSAFE, OVERLOADED: the old validity stands; LOST: release the handle;
+ * CANCELLED: it was released meanwhile. */
+REDLOCK_API redlock_status redlock_extend(redlock_lock *lock, int64_t ttl_ms, redlock_error *error);
+
+/* Gives the lock back and frees the handle, whatever the nodes say.
+ * OK (also for NULL); LOST: exclusion had ended before; NO_QUORUM, AUTH, UNSAFE: exclusion lasted,
+ * but keys may stay until their ttl; NOT_OWNER: nothing changed. */
+REDLOCK_API redlock_status redlock_release(redlock_lock *lock, redlock_error *error);
+
+/* Frees the handle but leaves the lease on the nodes, unrenewed. *ticket is one printable word for
+ * redlock_attach, to be freed with free(). Works in both APIs, with no round trip.
+ * OK; on any other status the handle stays: LOST, or INVALID for a reentrant lock. */
+REDLOCK_API redlock_status redlock_detach(redlock_lock *lock, char **ticket, redlock_error *error);
+
+/* Turns a ticket into a handle, valid for as long as a quorum says that the lease lasts. Attach a
+ * ticket in one place at a time: each handle believes that it is the holder. The ticket decides the
+ * names, the kind, and the ttl unless `options` has one. It never waits.
+ * OK, LOST, NO_QUORUM, CANCELLED, AUTH, UNSAFE, OVERLOADED. */
+REDLOCK_API redlock_status redlock_attach(redlock_client *client, const char *ticket,
+                                          const redlock_options *options, redlock_lock **lock,
+                                          redlock_error *error);
+
+/* A canceller ends every acquire that has it in its options, now or later, with CANCELLED.
+ * Firing is safe from any thread and from a signal handler, also after the client has closed.
+ * Free it once no call uses it. OK. */
+REDLOCK_API redlock_status redlock_canceller_new(redlock_client *client,
+                                                 redlock_canceller **canceller,
+                                                 redlock_error *error);
+REDLOCK_API void redlock_canceller_fire(redlock_canceller *canceller);
+REDLOCK_API void redlock_canceller_free(redlock_canceller *canceller);
+
+/* ---- Questions to a handle: local, for both APIs, from any thread or callback ---- */
+
+/* Whether exclusion lasts right now. Once false, it stays false. */
+REDLOCK_API bool redlock_held(const redlock_lock *lock);
+/* How long it lasts from now if nothing renews it; 0 once lost. */
+REDLOCK_API int64_t redlock_validity_ms(const redlock_lock *lock);
+/* Whether it is held, reentrant, and the calling thread's. For the blocking API. */
+REDLOCK_API bool redlock_held_by_this_thread(const redlock_lock *lock);
+/* The fencing token: higher than that of every earlier holder of the name (of the slot, for a
+ * semaphore), and below 2^53. A shared lock has none: 0. */
+REDLOCK_API uint64_t redlock_fence(const redlock_lock *lock);
+/* Which of a semaphore's permits this is, from 0. Other locks: 0. */
+REDLOCK_API uint32_t redlock_slot(const redlock_lock *lock);
+/* The lock's names in byte order, without the prefix; NULL past the last. */
+REDLOCK_API const char *redlock_name(const redlock_lock *lock, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
