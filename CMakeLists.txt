@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.21)
+
+# The public header is the one place that states the version.
+file(STRINGS include/redlock/redlock.h version_line REGEX "^#define REDLOCK_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(redlock VERSION ${version} LANGUAGES C
+        DESCRIPTION "Distributed locks by majority over independent Redis masters")
+
+option(REDLOCK_TLS "Support rediss:// nodes through OpenSSL" ON)
+option(REDLOCK_BUILD_CLI "Build the redlock command" ${PROJECT_IS_TOP_LEVEL})
+option(REDLOCK_BUILD_TESTS "Build the tests, the node launcher and the demo" OFF)
+option(REDLOCK_BUILD_EXAMPLES "Build the examples" ${REDLOCK_BUILD_TESTS})
+option(REDLOCK_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
+option(REDLOCK_WERROR "Treat warnings as errors" OFF)
+option(REDLOCK_FUZZ "Build the libFuzzer targets (clang)" OFF)
+set(REDLOCK_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+include(GNUInstallDirs)
+include(cmake/TargetDefaults.cmake)
+include(cmake/Dependencies.cmake)
+
+# These are the whole build's to decide, so an enclosing project keeps its own.
+if(PROJECT_IS_TOP_LEVEL)
+    if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+        set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+    endif()
+    set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+    set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+function(redlock_add_directory directory)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${directory}/CMakeLists.txt)
+        add_subdirectory(${directory})
+    endif()
+endfunction()
+
+add_subdirectory(lib)
+if(REDLOCK_BUILD_CLI)
+    redlock_add_directory(cli)
+endif()
+if(REDLOCK_BUILD_TESTS)
+    enable_testing()
+    redlock_add_directory(cluster-test)
+    redlock_add_directory(tests)
+endif()
+if(REDLOCK_BUILD_EXAMPLES)
+    redlock_add_directory(examples)
+endif()

@@ -1,0 +1,23 @@
+# Gives one of our targets its language level, warnings and sanitizers. Nothing here is inherited
+# by a target that links it.
+function(redlock_target_defaults target)
+    set_target_properties(${target} PROPERTIES C_STANDARD 11 C_STANDARD_REQUIRED ON
+                                               C_EXTENSIONS OFF)
+    target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+    target_compile_options(${target} PRIVATE
+        -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wformat=2 -Wundef -Wvla
+        -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wwrite-strings
+        -Wpointer-arith -Wimplicit-fallthrough)
+    if(REDLOCK_WERROR)
+        target_compile_options(${target} PRIVATE -Werror)
+    endif()
+    if(REDLOCK_SANITIZE)
+        target_compile_options(${target} PRIVATE -fsanitize=${REDLOCK_SANITIZE}
+                               -fno-sanitize-recover=all -fno-omit-frame-pointer)
+        target_link_options(${target} PRIVATE -fsanitize=${REDLOCK_SANITIZE})
+    endif()
+    if(REDLOCK_FUZZ)
+        target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+        target_link_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+    endif()
+endfunction()
