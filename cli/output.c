@@ -1,0 +1,176 @@
+#include "output.h"
+
+#include "exit_codes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool cli_wants_json;
+bool cli_verbose;
+
+const cli_flag cli_json_flags[] = {
+    {"--json", .help = "print the result as JSON", .set = &cli_wants_json},
+    {0},
+};
+
+const cli_flag cli_verbose_flags[] = {
+    {"-v, --verbose", .help = "say on stderr what is happening", .set = &cli_verbose},
+    {0},
+};
+
+void *cli_allocate(size_t bytes)
+{
+    void *memory = calloc(1, bytes > 0 ? bytes : 1);
+    if (memory == NULL) {
+        (void)fputs("redlock: out of memory\n", stderr);
+        _exit(CLI_EXIT_SYSTEM);
+    }
+    return memory;
+}
+
+char *cli_format_list(const char *format, va_list arguments)
+{
+    va_list measured;
+    va_copy(measured, arguments);
+    int length = vsnprintf(NULL, 0, format, measured);
+    va_end(measured);
+    size_t size = length > 0 ? (size_t)length + 1 : 1;
+    char *text = cli_allocate(size);
+    (void)vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+char *cli_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = cli_format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+/* Returns the length of the UTF-8 character at `text`, or 0 if there is none. */
+static size_t decode(const unsigned char *text, uint32_t *character)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    *character = text[0];
+    if (text[0] < 0x80) {
+        return 1;
+    }
+    if (text[0] < 0xc0 || text[0] > 0xf4) {
+        return 0;
+    }
+    size_t length = 2U + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+    *character &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+        *character = *character << 6 | (text[i] & 0x3fU);
+    }
+    bool surrogate = *character >= 0xd800 && *character <= 0xdfff;
+    return *character < least[length] || *character > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool steers_terminal(uint32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character <= 0x9f) || character == 0x61c ||
+           character == 0x200e || character == 0x200f ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+static char *spell_out(const char *text, bool for_terminal)
+{
+    char *spelled = cli_allocate(strlen(text) * 4 + 1);
+    char *end = spelled;
+    const unsigned char *next = (const unsigned char *)text;
+    while (*next != '\0') {
+        uint32_t character = 0;
+        size_t length = decode(next, &character);
+        if (length == 0 || (for_terminal && steers_terminal(character))) {
+            end += snprintf(end, 5, "\\x%02x", *next++);
+        } else {
+            memcpy(end, next, length);
+            end += length;
+            next += length;
+        }
+    }
+    return spelled;
+}
+
+char *cli_escape(const char *text)
+{
+    return spell_out(text, true);
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = cli_format_list(format, arguments);
+    va_end(arguments);
+    char *escaped = cli_escape(message);
+    (void)fprintf(stderr, "redlock: %s\n", escaped);
+    free(escaped);
+    free(message);
+}
+
+cli_duration_text cli_duration(int64_t duration_ms)
+{
+    static const struct {
+        int64_t whole_ms;
+        int64_t part_ms;
+        const char *whole;
+        const char *part;
+    } units[] = {
+        {86400000, 3600000, "d", "h"}, {3600000, 60000, "h", "m"}, {60000, 1000, "m", "s"}};
+    cli_duration_text result;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+        int64_t whole = duration_ms / units[i].whole_ms;
+        int64_t part = duration_ms % units[i].whole_ms / units[i].part_ms;
+        if (whole > 0) {
+            /* A precision of 0 prints nothing for a zero. */
+            (void)snprintf(result.text, sizeof result.text, "%" PRId64 "%s%.0d%s", whole,
+                           units[i].whole, (int)part, part > 0 ? units[i].part : "");
+            return result;
+        }
+    }
+    if (duration_ms >= 1000) {
+        int64_t tenths = duration_ms / 100;
+        (void)snprintf(result.text, sizeof result.text, "%gs", (double)tenths / 10);
+    } else {
+        (void)snprintf(result.text, sizeof result.text, "%" PRId64 "ms", duration_ms);
+    }
+    return result;
+}
+
+json_t *cli_json_text(const char *text)
+{
+    char *spelled = spell_out(text, false);
+    json_t *string = json_string(spelled);
+    free(spelled);
+    return string;
+}
+
+void cli_print_json(json_t *value)
+{
+    (void)json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    (void)putchar('\n');
+    json_decref(value);
+}
+
+int cli_flush(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout)) {
+        return CLI_EXIT_OK;
+    }
+    cli_say("cannot write to standard output: %s", strerror(errno));
+    clearerr(stdout);
+    return CLI_EXIT_OUTPUT;
+}
