@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# ./dev lint [FILES]: every checker on the files of its language; by default, on all files.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+python_tools=(ruff==0.14.0 mypy==1.18.2)
+
+c_files=() shell_files=() python_files=() has_lua=false
+sort_by_language() {
+    case $1 in
+    *.c | *.h) c_files+=("$1") ;;
+    *.lua) has_lua=true ;;
+    *.py) python_files+=("$1") ;;
+    *.sh | *.bash | */dev | */.ci/run) shell_files+=("$1") ;;
+    esac
+}
+
+# The path-sensitive analyzer takes most of the time, so it reads only the code that ships.
+tidy() {
+    local options=(--quiet -p "$build_root/lint")
+    [[ $1 == "$root"/lib/* || $1 == "$root"/cli/* ]] || options+=('--checks=-clang-analyzer-*')
+    quietly clang-tidy "${options[@]}" "$1"
+}
+
+check_c() {
+    local status=0 file
+    clang-format --dry-run --Werror "${c_files[@]}" || status=1
+    CC=clang configure lint -DREDLOCK_FUZZ=ON || return
+    export root build_root
+    export -f tidy quietly say
+    for file in "${c_files[@]}"; do
+        [[ $file == *.h ]] || printf '%s\0' "$file"
+    done | xargs -0 -r -n 1 -P "$cores" bash -c 'tidy "$@"' tidy || status=1
+    return $status
+}
+
+# A script makes sense only with its parts put in, so the line numbers are those of the result.
+check_lua() {
+    cmake -DSOURCE_DIR=lib/scripts -DOUTPUT_DIR="$build_root/lua" -P cmake/EmbedScripts.cmake &&
+        quietly luacheck --no-color "$build_root"/lua/*.lua
+}
+
+check_python() {
+    local venv=$build_root/python-linters
+    if [[ ! -x $venv/bin/mypy ]]; then
+        say "Installing with pip, in $venv: ${python_tools[*]}"
+        python3 -m venv "$venv" && quietly "$venv/bin/pip" install "${python_tools[@]}" || return
+    fi
+    "$venv/bin/ruff" check --quiet --no-cache "${python_files[@]}" &&
+        "$venv/bin/ruff" format --quiet --no-cache --diff "${python_files[@]}" &&
+        quietly "$venv/bin/mypy" --cache-dir "$venv/cache" "${python_files[@]}"
+}
+
+need build nodes test lint
+if (($# == 0)); then
+    mapfile -d '' files < <(git -C "$root" ls-files -z --cached --others --exclude-standard)
+    ((${#files[@]} > 0)) || die "outside a git checkout, name the files to check"
+    for file in "${files[@]}"; do
+        [[ ! -e $root/$file ]] || sort_by_language "$root/$file"
+    done
+fi
+for path; do
+    [[ -e $path ]] || die "there is no file '$path'"
+    while IFS= read -r -d '' file; do
+        sort_by_language "$file"
+    done < <(find "$(realpath "$path")" -type f -print0)
+done
+
+cd "$root"
+failed=()
+((${#shell_files[@]} == 0)) || shellcheck --external-sources "${shell_files[@]}" || failed+=(shell)
+! $has_lua || check_lua || failed+=(Lua)
+((${#python_files[@]} == 0)) || check_python || failed+=(Python)
+((${#c_files[@]} == 0)) || check_c || failed+=(C)
+((${#failed[@]} == 0)) || die "lint failed for: ${failed[*]}"
+say "Lint passed."

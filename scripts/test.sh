@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# ./dev test [CTEST_OPTIONS]: all tests but the slow ones and those that need Docker.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+need build nodes test
+configure default
+build default
+run_tests default --label-exclude 'slow|docker' "$@"
