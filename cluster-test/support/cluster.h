@@ -25,6 +25,7 @@ struct cluster;
 struct cluster_node_options {
     const char *const *arguments;   /* for the server, such as "--maxmemory", "1mb"; ends in NULL */
     const char *const *environment; /* added to the caller's, as "NAME=value"; ends in NULL */
+    bool cluster_mode; /* a Redis Cluster member with no slots, on a second port for its bus */
 };
 
 /* Zero means the default. Everything is copied. */
