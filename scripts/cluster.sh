@@ -5,5 +5,5 @@ source "$(dirname "$0")/common.sh"
 
 need build nodes
 configure default
-build default redlock_cluster redlock_cli
+build default redlock-cluster redlock_cli
 exec "$build_root/default/bin/redlock-cluster" "$@"

@@ -27,6 +27,12 @@ quietly() {
     return $status
 }
 
+# Sets $work to a directory outside the checkout, which goes when the script ends.
+make_work_directory() {
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+}
+
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }

@@ -6,4 +6,7 @@ source "$(dirname "$0")/common.sh"
 need build nodes test
 configure default
 build default
-run_tests default --label-exclude 'slow|docker' "$@"
+# Whoever picks tests by label or by name may pick any.
+selection=(--label-exclude 'slow|docker')
+[[ " $*" != *' -'[LR]* ]] || selection=()
+run_tests default "${selection[@]}" "$@"
