@@ -9,8 +9,9 @@ typedef struct redlock__address {
     char *label; /* printable and without credentials: "host:6379", "[::1]:6379/2", "/run/r.sock" */
     char *host;  /* without brackets */
     char *path;  /* of a unix socket */
-    char *username;
+    char *username; /* with no password, it stood alone before the @ and may be a password itself */
     char *password;
+    struct redlock__resolver *resolver; /* for a host that is not numeric */
     uint16_t port;
     uint32_t db;
     bool tls;
