@@ -169,11 +169,19 @@ int cli_configure(const char **nodes, redlock_config **config)
 
 int cli_open(redlock_client **client)
 {
+    return cli_open_with(NULL, client);
+}
+
+int cli_open_with(void (*adjust)(redlock_config *config), redlock_client **client)
+{
     const char *nodes = NULL;
     redlock_config *config = NULL;
     int code = cli_configure(&nodes, &config);
     if (code != CLI_EXIT_OK) {
         return code;
+    }
+    if (adjust != NULL) {
+        adjust(config);
     }
     redlock_error error;
     redlock_status status = redlock_open(nodes, config, client, &error);

@@ -16,6 +16,8 @@ int cli_configure(const char **nodes, redlock_config **config);
 
 /* Opens a blocking client. */
 int cli_open(redlock_client **client);
+/* The same, once `adjust`, which may be NULL, has changed the config. */
+int cli_open_with(void (*adjust)(redlock_config *config), redlock_client **client);
 
 /* Prints the error's message and returns its exit code. */
 int cli_fail(const redlock_error *error);

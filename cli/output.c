@@ -109,16 +109,30 @@ char *cli_escape(const char *text)
     return spell_out(text, true);
 }
 
+__attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *lead,
+                                                             const char *format, va_list arguments)
+{
+    char *message = cli_format_list(format, arguments);
+    char *escaped = cli_escape(message);
+    fprintf(stream, "%s%s\n", lead, escaped);
+    free(escaped);
+    free(message);
+}
+
+void cli_print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(stdout, "", format, arguments);
+    va_end(arguments);
+}
+
 void cli_say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = cli_format_list(format, arguments);
+    write_line(stderr, "redlock: ", format, arguments);
     va_end(arguments);
-    char *escaped = cli_escape(message);
-    (void)fprintf(stderr, "redlock: %s\n", escaped);
-    free(escaped);
-    free(message);
 }
 
 cli_duration_text cli_duration(int64_t duration_ms)

@@ -23,6 +23,9 @@ char *cli_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *cli_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 char *cli_escape(const char *text);
 
+/* Writes one escaped line to stdout. */
+void cli_print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Writes "redlock: " and one escaped line to stderr, from any thread. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

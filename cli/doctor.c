@@ -1,0 +1,238 @@
+#include "client.h"
+#include "exit_codes.h"
+#include "output.h"
+#include "platform.h"
+#include "table.h"
+
+#include <redlock/admin.h>
+
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    LOOK_AGAIN_MS = 200
+};
+
+static int64_t wait_ms;
+static bool waits;
+
+static const char *state_name(redlock_guard_state state)
+{
+    static const char *const names[] = {"unknown", "pending", "quarantined", "voting"};
+    return names[(size_t)state < sizeof names / sizeof *names ? state : REDLOCK_STATE_UNKNOWN];
+}
+
+static size_t spare_nodes(const redlock_nodes_report *report)
+{
+    return report->voting > report->quorum ? report->voting - report->quorum : 0;
+}
+
+static json_t *text_if_known(const char *text)
+{
+    return text[0] != '\0' ? cli_json_text(text) : json_null();
+}
+
+static json_t *node_as_json(const redlock_node_report *node)
+{
+    json_t *object = json_pack("{so sb sb ss}", "address", cli_json_text(node->address),
+                               "reachable", node->reachable, "votes", node->code == REDLOCK_NODE_OK,
+                               "code", redlock_node_code_name(node->code));
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"problem", text_if_known(node->problem)},
+        {"round_trip_us", node->reachable ? json_integer(node->round_trip_us) : json_null()},
+        {"clock_offset_us", node->reachable ? json_integer(node->clock_offset_us) : json_null()},
+        {"version", text_if_known(node->version)},
+        {"role", text_if_known(node->role)},
+        {"run_id", text_if_known(node->run_id)},
+        {"guard_state", json_string(state_name(node->state))},
+        {"quarantine_left_ms", json_integer(node->quarantine_left_ms)},
+        {"eviction_policy", text_if_known(node->eviction_policy)},
+        {"evicts", node->info_allowed ? json_boolean(node->evicts) : json_null()},
+        {"missing_permissions", text_if_known(node->missing_permissions)},
+        {"missing_optional", text_if_known(node->missing_optional)},
+    };
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        json_object_set_new(object, fields[i].key, fields[i].value);
+    }
+    return object;
+}
+
+static json_t *report_as_json(const redlock_nodes_report *report)
+{
+    json_t *nodes = json_array();
+    for (size_t i = 0; i < report->node_count; i++) {
+        json_array_append_new(nodes, node_as_json(report->nodes[i]));
+    }
+    json_t *advice = json_array();
+    for (size_t i = 0; i < report->advice_count; i++) {
+        json_array_append_new(advice, cli_json_text(report->advice[i]));
+    }
+    return json_pack("{sb ss sI sI sI sI so so}", "fit", report->verdict == REDLOCK_OK, "verdict",
+                     redlock_status_name(report->verdict), "voting", (json_int_t)report->voting,
+                     "quorum", (json_int_t)report->quorum, "failures_tolerated",
+                     (json_int_t)spare_nodes(report), "quarantine_ms",
+                     (json_int_t)report->quarantine_ms, "nodes", nodes, "advice", advice);
+}
+
+static void add_node(table *rows, const redlock_node_report *node)
+{
+    table_add(rows, "%s", node->address);
+    table_add(rows, "%s", redlock_node_code_name(node->code));
+    if (!node->reachable) {
+        table_add_blanks(rows, rows->column_count - 2);
+        return;
+    }
+    if (node->quarantine_left_ms > 0) {
+        table_add(rows, "%s, %s left", state_name(node->state),
+                  cli_duration(node->quarantine_left_ms).text);
+    } else {
+        table_add(rows, "%s", state_name(node->state));
+    }
+    table_add(rows, "%.2fms", (double)node->round_trip_us / 1000);
+    table_add(rows, "%+.1fms", (double)node->clock_offset_us / 1000);
+    table_add(rows, "%s", node->version);
+    table_add(rows, "%s", node->role);
+    table_add(rows, "%.8s", node->run_id);
+    table_add(rows, "%s%s", node->eviction_policy, node->evicts ? " (evicts)" : "");
+}
+
+static void print_problems(const redlock_nodes_report *report)
+{
+    const char *gap = "\n";
+    for (size_t i = 0; i < report->node_count; i++) {
+        const redlock_node_report *node = report->nodes[i];
+        const char *const notes[][2] = {
+            {"", node->problem},
+            {"locks need ", node->missing_permissions},
+            {"checks, wake-ups or listing need ", node->missing_optional}};
+        for (size_t j = 0; j < sizeof notes / sizeof *notes; j++) {
+            if (notes[j][1][0] != '\0') {
+                printf("%s", gap);
+                cli_print_line("%s: %s%s", node->address, notes[j][0], notes[j][1]);
+                gap = "";
+            }
+        }
+    }
+}
+
+static const char *verdict_in_words(redlock_status verdict)
+{
+    switch (verdict) {
+    case REDLOCK_OK:
+        return "Fit";
+    case REDLOCK_NO_QUORUM:
+        return "Not fit (no quorum)";
+    case REDLOCK_AUTH:
+        return "Not fit (credentials or permissions)";
+    default:
+        return "Not fit (unsafe configuration)";
+    }
+}
+
+static void print_report(const redlock_nodes_report *report)
+{
+    static const char *const headings[] = {"NODE",    "STATUS", "GUARD",  "ROUND TRIP", "CLOCK",
+                                           "VERSION", "ROLE",   "RUN ID", "EVICTION",   NULL};
+    table rows = table_start(headings, report->node_count);
+    for (size_t i = 0; i < report->node_count; i++) {
+        add_node(&rows, report->nodes[i]);
+    }
+    table_finish(&rows);
+    print_problems(report);
+    printf("\n%s: %zu of %zu nodes vote, and a lock needs %zu.", verdict_in_words(report->verdict),
+           report->voting, report->node_count, report->quorum);
+    if (report->verdict == REDLOCK_OK) {
+        size_t spare = spare_nodes(report);
+        printf(" The set can take %zu more failure%s.", spare, spare == 1 ? "" : "s");
+    }
+    printf("\nA restarted node sits out a quarantine of %s.\n",
+           cli_duration(report->quarantine_ms).text);
+    for (size_t i = 0; i < report->advice_count; i++) {
+        printf("%s", i == 0 ? "\nWhat to change:\n" : "");
+        cli_print_line("- %s", report->advice[i]);
+    }
+}
+
+/* Looks until all nodes vote, the time is up, or the credentials are refused. */
+static redlock_status examine(redlock_client *client, redlock_nodes_report **report,
+                              redlock_error *error)
+{
+    int64_t deadline_ms = platform_now_ms() + wait_ms;
+    size_t announced = SIZE_MAX;
+    for (;;) {
+        redlock_status status = redlock_inspect_nodes(client, report, error);
+        int64_t left_ms = deadline_ms - platform_now_ms();
+        if (status != REDLOCK_OK || left_ms <= 0 || (*report)->voting == (*report)->node_count ||
+            (*report)->verdict == REDLOCK_AUTH) {
+            return status;
+        }
+        if ((*report)->voting != announced && isatty(STDERR_FILENO)) {
+            announced = (*report)->voting;
+            cli_say("waiting: %zu of %zu nodes vote", announced, (*report)->node_count);
+        }
+        redlock_report_free(*report);
+        *report = NULL;
+        poll(NULL, 0, left_ms < LOOK_AGAIN_MS ? (int)left_ms : LOOK_AGAIN_MS);
+    }
+}
+
+/* The report says all that the log would. */
+static void silence_log(redlock_config *config)
+{
+    redlock_config_set_log(config, NULL, NULL);
+}
+
+static int present(const redlock_nodes_report *report)
+{
+    if (cli_wants_json) {
+        cli_print_json(report_as_json(report));
+    } else {
+        print_report(report);
+    }
+    if (waits && report->verdict == REDLOCK_OK && report->voting < report->node_count) {
+        fflush(stdout);
+        cli_say("after %s, only %zu of %zu nodes vote", cli_duration(wait_ms).text, report->voting,
+                report->node_count);
+        return CLI_EXIT_NO_QUORUM;
+    }
+    return cli_exit_code(report->verdict);
+}
+
+static int doctor(char **operands, size_t operand_count)
+{
+    (void)operands;
+    (void)operand_count;
+    redlock_client *client = NULL;
+    int code = cli_open_with(silence_log, &client);
+    if (code == CLI_EXIT_OK) {
+        redlock_error error;
+        redlock_nodes_report *report = NULL;
+        code = examine(client, &report, &error) == REDLOCK_OK ? present(report) : cli_fail(&error);
+        redlock_report_free(report);
+        redlock_close(client);
+    }
+    return code;
+}
+
+static const cli_flag doctor_flags[] = {
+    {"-w, --wait", "DURATION", "wait this long for every node to vote", .duration_ms = &wait_ms,
+     .set = &waits},
+    {0},
+};
+
+const cli_command cli_doctor_command = {
+    .name = "doctor",
+    .summary = "Check that the nodes are safe to lock on",
+    .usage = "[OPTION]...",
+    .details = "Examines each node, and says how many more failures the set can take and what to\n"
+               "change. With --wait it passes only once every node votes: run it between the\n"
+               "steps of a rolling restart.\n\n"
+               "Exit status: 0 fit, even with a minority down; 64 usage; 69 no quorum, or the\n"
+               "wait ran out; 77 authentication; 78 unsafe configuration.",
+    .flags = {doctor_flags, cli_json_flags},
+    .run = doctor,
+};

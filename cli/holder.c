@@ -1,0 +1,37 @@
+#include "holder.h"
+
+#include "output.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+char *holder_identity(const redlock_holder_report *holder)
+{
+    if (holder->pid != 0) {
+        return cli_format("%s (pid %" PRId64 ")", holder->host, holder->pid);
+    }
+    if (holder->kind == REDLOCK_HOLDER_TOMBSTONE) {
+        return cli_format("a forced release");
+    }
+    return cli_format("%s", holder->host[0] != '\0' ? holder->host : "another program");
+}
+
+char *holder_summary(redlock_client *client, const char *name)
+{
+    redlock_locks_report *report = NULL;
+    if (redlock_inspect_locks(client, name, &report, NULL) != REDLOCK_OK) {
+        return NULL;
+    }
+    char *summary = NULL;
+    if (report->lock_count > 0 && report->locks[0]->holder_count > 0) {
+        const redlock_lock_report *lock = report->locks[0];
+        summary = holder_identity(lock->holders[0]);
+        if (lock->holder_count > 1) {
+            char *first = summary;
+            summary = cli_format("%s and %zu more", first, lock->holder_count - 1);
+            free(first);
+        }
+    }
+    redlock_report_free(report);
+    return summary;
+}

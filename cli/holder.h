@@ -1,0 +1,13 @@
+/* Holders in words. The strings are not escaped yet, and the caller frees them. */
+#ifndef REDLOCK_CLI_HOLDER_H
+#define REDLOCK_CLI_HOLDER_H
+
+#include <redlock/admin.h>
+
+/* "web-3 (pid 4711)". */
+char *holder_identity(const redlock_holder_report *holder);
+
+/* Asks the nodes who holds the name. NULL if nobody does, or they cannot say. */
+char *holder_summary(redlock_client *client, const char *name);
+
+#endif

@@ -1,0 +1,196 @@
+#include "client.h"
+#include "exit_codes.h"
+#include "guardian.h"
+#include "metrics_file.h"
+#include "output.h"
+#include "signals.h"
+#include "supervise.h"
+#include "take.h"
+#include "terminal.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LONGEST_DEFAULT_GRACE_MS = 10000
+};
+
+static supervise_plan plan = {.stop_signal = SIGTERM};
+static redlock_options options = REDLOCK_OPTIONS_INIT;
+static const char *shell_text;
+static int64_t warn_after_ms;
+static bool has_grace;
+
+static const char *read_signal(const char *value)
+{
+    plan.stop_signal = signals_parse(value);
+    return plan.stop_signal != 0 ? NULL : "a signal such as TERM, INT or 15";
+}
+
+static const cli_flag run_flags[] = {
+    {"-c, --command", "STRING", "run STRING with $SHELL -c, or /bin/sh -c", .text = &shell_text},
+    {"--hold-at-least", "DURATION",
+     "keep others out this long, even after a quick job;\nimplies -n",
+     .duration_ms = &options.min_hold_ms},
+    {"--max-hold", "DURATION", "stop the command in time to let go after this long",
+     .duration_ms = &options.max_hold_ms},
+    {"--warn-after", "DURATION", "warn when the lock has been held this long",
+     .duration_ms = &warn_after_ms},
+    {"--signal", "SIGNAL", "what asks the command to stop; default TERM", .read = read_signal},
+    {"--kill-after", "DURATION",
+     "from that signal to KILL: at most half the ttl;\ndefault a quarter of it, up to 10s",
+     .duration_ms = &plan.grace_ms, .set = &has_grace},
+    {0},
+};
+
+/* `words` follow NAME. They are the child's, except for -c in flock's position. */
+static int choose_command(char **words)
+{
+    const char *first = words[0] != NULL ? words[0] : "";
+    bool is_shell_flag = strcmp(first, "-c") == 0 || strcmp(first, "--command") == 0;
+    if (strcmp(first, "--") == 0) {
+        words++;
+    } else if (shell_text == NULL && is_shell_flag) {
+        if (words[1] == NULL) {
+            return cli_usage_error("%s needs a value: STRING", first);
+        }
+        shell_text = words[1];
+        words += 2;
+    } else if (shell_text == NULL && strncmp(first, "--command=", strlen("--command=")) == 0) {
+        shell_text = strchr(*words++, '=') + 1;
+    } else if (first[0] == '-') {
+        return cli_usage_error("%.*s stands where COMMAND should: options go before NAME",
+                               (int)strcspn(first, "="), first);
+    }
+    if (shell_text == NULL) {
+        plan.child.arguments = words;
+        return words[0] != NULL ? CLI_EXIT_OK : cli_usage_error("the COMMAND to run is missing");
+    }
+    if (words[0] != NULL) {
+        return cli_usage_error("-c takes the whole command as one string, but '%s' follows",
+                               words[0]);
+    }
+    static const char *through_shell[] = {"/bin/sh", "-c", NULL, NULL};
+    const char *shell = getenv("SHELL");
+    if (shell != NULL && shell[0] != '\0') {
+        through_shell[0] = shell;
+    }
+    through_shell[2] = shell_text;
+    plan.child.arguments = (char **)through_shell;
+    return CLI_EXIT_OK;
+}
+
+/* A renewal is due when two thirds of the ttl are left. With half of it for the grace and a
+ * twentieth for KILL, a tenth remains for the renewal to succeed. */
+static int choose_grace(void)
+{
+    plan.max_hold_ms = options.max_hold_ms;
+    bool capped = options.max_hold_ms > 0 && options.max_hold_ms < options.ttl_ms;
+    plan.lease_ms = capped ? options.max_hold_ms : options.ttl_ms;
+    if (plan.lease_ms < TAKE_LEAST_LEASE_MS) {
+        return cli_usage_error("--max-hold: expected at least %s",
+                               cli_duration(TAKE_LEAST_LEASE_MS).text);
+    }
+    if (options.max_hold_ms > 0 && options.min_hold_ms > options.max_hold_ms) {
+        return cli_usage_error("--hold-at-least cannot be longer than --max-hold");
+    }
+    if (!has_grace) {
+        int64_t quarter_ms = plan.lease_ms / 4;
+        plan.grace_ms =
+            quarter_ms < LONGEST_DEFAULT_GRACE_MS ? quarter_ms : LONGEST_DEFAULT_GRACE_MS;
+    }
+    if (plan.grace_ms > plan.lease_ms / 2) {
+        return cli_usage_error("--kill-after can be at most half of %s (%s), or the command could "
+                               "outlive the lock",
+                               capped ? "--max-hold" : "--ttl", cli_duration(plan.lease_ms).text);
+    }
+    return CLI_EXIT_OK;
+}
+
+static void let_go(redlock_lock *lock, supervise_outcome *outcome)
+{
+    char *ticket = NULL;
+    if (outcome->survivors && redlock_detach(lock, &ticket, NULL) == REDLOCK_OK) {
+        free(ticket); /* the rest of the lease gives them time to die */
+        return;
+    }
+    redlock_error error;
+    redlock_status status = redlock_release(lock, &error);
+    if (outcome->lost) {
+        return;
+    }
+    if (status == REDLOCK_LOST) {
+        *outcome = (supervise_outcome){.exit_code = cli_fail(&error)};
+    } else if (status != REDLOCK_OK) {
+        cli_say("warning: the lock may stay until its lease ends: %s", error.message);
+    } else if (cli_verbose) {
+        cli_say("released '%s'", plan.child.name);
+    }
+}
+
+static supervise_outcome run_locked(redlock_client *client)
+{
+    supervise_outcome outcome = {0};
+    options.on_lost = supervise_on_lost;
+    redlock_lock *lock = take_lock(client, options, &outcome.exit_code);
+    if (lock == NULL) {
+        outcome.interrupted = signals_ending() == SIGINT;
+        return outcome;
+    }
+    plan.child.fence = redlock_fence(lock);
+    plan.child.slot = options.permits > 0 ? (int64_t)redlock_slot(lock) : -1;
+    outcome = supervise(client, lock, &plan);
+    let_go(lock, &outcome);
+    return outcome;
+}
+
+/* A long job is no cause for a warning, and so for mail from cron, unless the user says so. */
+static void set_long_hold(redlock_config *config)
+{
+    redlock_config_set_long_hold_ms(config, warn_after_ms);
+}
+
+static int run(char **operands, size_t operand_count)
+{
+    (void)operand_count;
+    plan.child.name = operands[0];
+    if (take_prepare(operands[0], &options) != CLI_EXIT_OK ||
+        choose_command(operands + 1) != CLI_EXIT_OK || choose_grace() != CLI_EXIT_OK) {
+        return CLI_EXIT_USAGE;
+    }
+    if (!guardian_start()) {
+        return CLI_EXIT_SYSTEM;
+    }
+    redlock_client *client = NULL;
+    supervise_outcome outcome = {.exit_code = take_open(set_long_hold, &client)};
+    if (outcome.exit_code == CLI_EXIT_OK) {
+        outcome = run_locked(client);
+        metrics_file_write(client);
+        redlock_close(client);
+    }
+    (void)guardian_dismiss();
+    if (outcome.interrupted) {
+        terminal_pass_on_interrupt(outcome.interrupt_bypassed_us);
+    }
+    return outcome.exit_code;
+}
+
+const cli_command cli_run_command = {
+    .name = "run",
+    .summary = "Hold a lock while a command runs",
+    .usage = "[OPTION]... NAME [--] COMMAND [ARGUMENT]...\n[OPTION]... NAME -c STRING",
+    .details = "Waits for the lock NAME, runs COMMAND, renews the lock meanwhile, and releases\n"
+               "it. COMMAND gets REDLOCK_NAME and REDLOCK_FENCE, and with --permits REDLOCK_SLOT.\n"
+               "If the lock cannot be kept, COMMAND's process group gets TERM and then KILL, in\n"
+               "time to be dead before anyone else can have the lock.\n\n"
+               "Exit status: COMMAND's, or 128 + its signal; 1 busy; 124 the lock was lost;\n"
+               "64 usage; 69 no quorum; 77 authentication; 78 unsafe configuration;\n"
+               "126 COMMAND cannot be run; 127 it was not found.\n\n"
+               "A cron job that is installed on many hosts and runs on one:\n"
+               "  redlock run --hold-at-least 1m -E 0 nightly-report ./report.sh",
+    .flags = {take_flags, run_flags, metrics_file_flags, cli_verbose_flags},
+    .max_operands = SIZE_MAX,
+    .operands_end_flags = true,
+    .run = run,
+};

@@ -1,0 +1,189 @@
+#include "client.h"
+#include "exit_codes.h"
+#include "holder.h"
+#include "output.h"
+#include "table.h"
+#include "take.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *kind_name(redlock_holder_kind kind)
+{
+    static const char *const names[] = {"exclusive", "shared", "permit", "tombstone", "foreign"};
+    return (size_t)kind < sizeof names / sizeof *names ? names[kind] : "unknown";
+}
+
+static bool has_node(uint32_t nodes, size_t index)
+{
+    return (nodes >> index & 1U) != 0;
+}
+
+static json_t *addresses_as_json(const redlock_locks_report *report, uint32_t nodes)
+{
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < report->node_count; i++) {
+        if (has_node(nodes, i)) {
+            json_array_append_new(addresses, cli_json_text(report->addresses[i]));
+        }
+    }
+    return addresses;
+}
+
+static json_t *holder_as_json(const redlock_locks_report *report,
+                              const redlock_holder_report *holder)
+{
+    bool is_permit = holder->kind == REDLOCK_HOLDER_PERMIT;
+    return json_pack("{ss so? so? so? so? sb so? so}", "kind", kind_name(holder->kind), "host",
+                     holder->host[0] != '\0' ? cli_json_text(holder->host) : NULL, "pid",
+                     holder->pid != 0 ? json_integer(holder->pid) : NULL, "slot",
+                     is_permit ? json_integer(holder->slot) : NULL, "permits",
+                     is_permit ? json_integer(holder->permits) : NULL, "has_quorum",
+                     holder->has_quorum, "time_left_ms",
+                     holder->time_left_ms >= 0 ? json_integer(holder->time_left_ms) : NULL, "nodes",
+                     addresses_as_json(report, holder->nodes));
+}
+
+static json_t *report_as_json(const redlock_locks_report *report)
+{
+    json_t *locks = json_array();
+    for (size_t i = 0; i < report->lock_count; i++) {
+        const redlock_lock_report *lock = report->locks[i];
+        json_t *holders = json_array();
+        bool held = false;
+        for (size_t j = 0; j < lock->holder_count; j++) {
+            json_array_append_new(holders, holder_as_json(report, lock->holders[j]));
+            held = held || lock->holders[j]->has_quorum;
+        }
+        json_array_append_new(locks, json_pack("{so sb so sI}", "name", cli_json_text(lock->name),
+                                               "held", held, "holders", holders, "waiters",
+                                               (json_int_t)lock->waiter_count));
+    }
+    return json_pack("{so so so sb}", "locks", locks, "nodes",
+                     addresses_as_json(report, UINT32_MAX), "unanswered",
+                     addresses_as_json(report, ~report->answered), "truncated", report->truncated);
+}
+
+/* "5/5", or "3/5 (1,2,4)". Returns whether it used node numbers. */
+static bool add_nodes(table *rows, size_t node_count, uint32_t nodes)
+{
+    char numbers[REDLOCK_MAX_NODES * 4] = "";
+    size_t length = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < node_count; i++) {
+        if (has_node(nodes, i)) {
+            length += (size_t)snprintf(numbers + length, sizeof numbers - length, ",%zu", i + 1);
+            count++;
+        }
+    }
+    if (count == node_count) {
+        table_add(rows, "%zu/%zu", count, node_count);
+    } else {
+        table_add(rows, "%zu/%zu (%s)", count, node_count, numbers + 1);
+    }
+    return count < node_count;
+}
+
+static bool add_holder(table *rows, size_t node_count, const redlock_holder_report *holder)
+{
+    const char *doubt = holder->has_quorum ? "" : ", no quorum";
+    if (holder->kind == REDLOCK_HOLDER_PERMIT) {
+        table_add(rows, "slot %" PRIu32 " of %" PRIu32 "%s", holder->slot, holder->permits, doubt);
+    } else {
+        table_add(rows, "%s%s", kind_name(holder->kind), doubt);
+    }
+    char *identity = holder_identity(holder);
+    table_add(rows, "%s", identity);
+    free(identity);
+    bool numbered = add_nodes(rows, node_count, holder->nodes);
+    table_add(rows, "%s",
+              holder->time_left_ms < 0 ? "no expiry" : cli_duration(holder->time_left_ms).text);
+    return numbered;
+}
+
+/* Returns whether it used node numbers. */
+static bool print_locks(const redlock_locks_report *report)
+{
+    static const char *const headings[] = {"NAME",      "STATE",   "HOLDER", "NODES",
+                                           "TIME LEFT", "WAITERS", NULL};
+    size_t row_count = report->lock_count;
+    for (size_t i = 0; i < report->lock_count; i++) {
+        row_count += report->locks[i]->holder_count;
+    }
+    table rows = table_start(headings, row_count);
+    bool numbered = false;
+    for (size_t i = 0; i < report->lock_count; i++) {
+        const redlock_lock_report *lock = report->locks[i];
+        for (size_t j = 0; j == 0 || j < lock->holder_count; j++) {
+            table_add(&rows, "%s", lock->name);
+            if (lock->holder_count > 0) {
+                numbered = add_holder(&rows, report->node_count, lock->holders[j]) || numbered;
+            } else {
+                table_add(&rows, "free");
+                table_add_blanks(&rows, 3);
+            }
+            table_add(&rows, "%zu", lock->waiter_count);
+        }
+    }
+    table_finish(&rows);
+    return numbered;
+}
+
+static void print_report(const redlock_locks_report *report)
+{
+    bool list_nodes = false;
+    if (report->lock_count == 0) {
+        puts("No locks are held.");
+    } else {
+        list_nodes = print_locks(report);
+    }
+    for (size_t i = 0; i < report->node_count; i++) {
+        list_nodes = list_nodes || !has_node(report->answered, i);
+    }
+    for (size_t i = 0; i < report->node_count && list_nodes; i++) {
+        printf("%s", i == 0 ? "\n" : "");
+        cli_print_line("node %zu: %s%s", i + 1, report->addresses[i],
+                       has_node(report->answered, i) ? "" : " did not answer");
+    }
+    if (report->truncated) {
+        puts("\nThere is more than one report takes: give a NAME, or a longer --prefix.");
+    }
+}
+
+static int status(char **operands, size_t operand_count)
+{
+    redlock_client *client = NULL;
+    int code = operand_count > 0 ? take_check_name(operands[0]) : CLI_EXIT_OK;
+    if (code == CLI_EXIT_OK) {
+        code = cli_open(&client);
+    }
+    if (code != CLI_EXIT_OK) {
+        return code;
+    }
+    redlock_error error;
+    redlock_locks_report *report = NULL;
+    if (redlock_inspect_locks(client, operands[0], &report, &error) != REDLOCK_OK) {
+        code = cli_fail(&error);
+    } else if (cli_wants_json) {
+        cli_print_json(report_as_json(report));
+    } else {
+        print_report(report);
+    }
+    redlock_report_free(report);
+    redlock_close(client);
+    return code;
+}
+
+const cli_command cli_status_command = {
+    .name = "status",
+    .summary = "Show who holds a lock, or list all locks",
+    .usage = "[OPTION]... [NAME]",
+    .details = "Shows the holders of NAME, on which nodes and for how long, and how many wait.\n"
+               "Without NAME it lists every lock under the prefix.\n\n"
+               "Exit status: 0, held or not; 64 usage; 69 no quorum; 77 authentication;\n"
+               "78 unsafe configuration.",
+    .flags = {cli_json_flags},
+    .max_operands = 1,
+    .run = status,
+};

@@ -1,0 +1,177 @@
+#include "take.h"
+
+#include "client.h"
+#include "exit_codes.h"
+#include "holder.h"
+#include "output.h"
+#include "platform.h"
+#include "signals.h"
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    QUIET_WAIT_MS = 250 /* of a limited wait, before we say what it is for */
+};
+
+static const char *names[REDLOCK_MAX_NAMES];
+static size_t name_count = 1; /* the first is the operand */
+
+static struct {
+    int64_t ttl_ms;
+    int64_t wait_ms;
+    int64_t busy_code;
+    int64_t permits;
+    bool nonblock;
+    bool has_wait;
+    bool shared;
+} given = {.ttl_ms = 30000, .wait_ms = REDLOCK_WAIT_FOREVER, .busy_code = CLI_EXIT_BUSY};
+
+static const char *add_name(const char *value)
+{
+    if (name_count == REDLOCK_MAX_NAMES) {
+        return "no more names, as a lock has at most 1024";
+    }
+    names[name_count++] = value;
+    return NULL;
+}
+
+const cli_flag take_flags[] = {
+    {"-n, --nonblock, --nonblocking, --nb", .help = "do not wait for a holder",
+     .set = &given.nonblock},
+    {"-w, --wait", "DURATION", "wait this long at most, for a holder or a quorum",
+     .duration_ms = &given.wait_ms, .set = &given.has_wait},
+    {"-E, --conflict-exit-code", "CODE",
+     "exit with CODE, not 1, when the lock is busy;\n0 also drops the message",
+     .number = &given.busy_code, .max = 255},
+    {"--ttl", "DURATION", "the length of the lease; default 30s", .duration_ms = &given.ttl_ms,
+     .min = TAKE_LEAST_LEASE_MS},
+    {"-s, --shared", .help = "a reader's lock, which excludes only writers", .set = &given.shared},
+    {"-x, -e, --exclusive", .help = "a writer's lock; the default", .clear = &given.shared},
+    {"--permits", "COUNT", "a semaphore that admits COUNT holders", .number = &given.permits,
+     .min = 1, .max = REDLOCK_MAX_PERMITS},
+    {"--also", "NAME", "lock this name too, all or none; may be repeated", .read = add_name},
+    {0},
+};
+
+int take_check_name(const char *name)
+{
+    if (name == NULL) {
+        return cli_usage_error("the NAME of a lock is missing");
+    }
+    if (name[0] == '\0' || strlen(name) > REDLOCK_MAX_NAME_BYTES) {
+        return cli_usage_error("a lock's name must have 1 to %d bytes, not %zu",
+                               REDLOCK_MAX_NAME_BYTES, strlen(name));
+    }
+    return CLI_EXIT_OK;
+}
+
+int take_prepare(const char *name, redlock_options *options)
+{
+    names[0] = name;
+    for (size_t i = 0; i < name_count; i++) {
+        if (take_check_name(names[i]) != CLI_EXIT_OK) {
+            return CLI_EXIT_USAGE;
+        }
+    }
+    if (given.shared && given.permits > 0) {
+        return cli_usage_error("--shared and --permits cannot be combined");
+    }
+    if (given.nonblock || options->min_hold_ms > 0) {
+        if (given.has_wait && given.wait_ms > 0) {
+            return cli_usage_error("%s does not wait, so it cannot be combined with --wait",
+                                   given.nonblock ? "-n" : "--hold-at-least");
+        }
+        given.wait_ms = 0;
+    }
+    options->ttl_ms = given.ttl_ms;
+    options->shared = given.shared;
+    options->permits = (uint32_t)given.permits;
+    return CLI_EXIT_OK;
+}
+
+int take_open(void (*adjust)(redlock_config *config), redlock_client **client)
+{
+    terminal_open();
+    int code = cli_open_with(adjust, client);
+    if (code == CLI_EXIT_OK && !signals_catch_endings()) {
+        redlock_close(*client);
+        return CLI_EXIT_SYSTEM;
+    }
+    return code;
+}
+
+static bool somebody_watches(void)
+{
+    return cli_verbose || isatty(STDERR_FILENO);
+}
+
+static void announce_wait(redlock_client *client, const redlock_error *obstacle)
+{
+    for (size_t i = 0; i < name_count && obstacle->status == REDLOCK_BUSY; i++) {
+        char *holders = holder_summary(client, names[i]);
+        if (holders != NULL) {
+            cli_say("waiting for '%s', held by %s", names[i], holders);
+            free(holders);
+            return;
+        }
+    }
+    cli_say("waiting: %s", obstacle->message);
+}
+
+/* An unlimited wait begins with a single try, so that nodes out of reach are an error. */
+static redlock_status acquire(redlock_client *client, redlock_options *options, redlock_lock **lock,
+                              redlock_error *error)
+{
+    int64_t started_ms = platform_now_ms();
+    if (given.has_wait) {
+        bool in_two_parts = somebody_watches() && given.wait_ms > QUIET_WAIT_MS;
+        options->wait_ms = in_two_parts ? QUIET_WAIT_MS : given.wait_ms;
+    }
+    redlock_status status = redlock_acquire_many(client, names, name_count, options, lock, error);
+    bool curable = status == REDLOCK_BUSY || (status == REDLOCK_NO_QUORUM && given.has_wait);
+    if (!curable || options->wait_ms == given.wait_ms) {
+        return status;
+    }
+    if (somebody_watches()) {
+        announce_wait(client, error);
+    }
+    options->wait_ms = given.wait_ms - (given.has_wait ? platform_now_ms() - started_ms : 0);
+    return options->wait_ms > 0
+               ? redlock_acquire_many(client, names, name_count, options, lock, error)
+               : status;
+}
+
+redlock_lock *take_lock(redlock_client *client, redlock_options options, int *exit_code)
+{
+    redlock_error error;
+    redlock_lock *lock = NULL;
+    int64_t started_ms = platform_now_ms();
+    redlock_status status = redlock_canceller_new(client, &options.canceller, &error);
+    if (status == REDLOCK_OK) {
+        signals_set_canceller(options.canceller);
+        status = acquire(client, &options, &lock, &error);
+        signals_set_canceller(NULL);
+        redlock_canceller_free(options.canceller);
+    }
+    if (signals_ending() != 0) {
+        (void)redlock_release(lock, NULL);
+        *exit_code = CLI_EXIT_SIGNAL_BASE + signals_ending();
+        return NULL;
+    }
+    if (status == REDLOCK_BUSY) {
+        *exit_code = (int)given.busy_code;
+        if (given.busy_code != CLI_EXIT_OK || cli_verbose) {
+            cli_say("%s", error.message);
+        }
+    } else if (status != REDLOCK_OK) {
+        *exit_code = cli_fail(&error);
+    } else if (cli_verbose) {
+        cli_say("acquired '%s' in %s, with fence %" PRIu64, names[0],
+                cli_duration(platform_now_ms() - started_ms).text, redlock_fence(lock));
+    }
+    return lock;
+}
