@@ -1,0 +1,3 @@
+foreach(directory unit fuzz sim model)
+    redlock_add_directory(${directory})
+endforeach()
