@@ -57,5 +57,6 @@ extern const cli_command cli_release_command;
 extern const cli_command cli_status_command;
 extern const cli_command cli_doctor_command;
 extern const cli_command cli_init_command;
+extern const cli_command cli_bench_command;
 
 #endif

@@ -28,6 +28,7 @@ _redlock_offer_files() {
 _redlock_offer_value() {
     case $1 in
     FILE | PATH) _redlock_offer_files "$2" ;;
+    API) _redlock_offer -W 'async blocking both' -- "$2" ;;
     MODE) _redlock_offer -W 'on strict off' -- "$2" ;;
     SIGNAL) _redlock_offer -W 'TERM INT HUP QUIT USR1 USR2 KILL' -- "$2" ;;
     esac
@@ -91,6 +92,8 @@ _redlock() {
     done
     if [[ $word == -* ]]; then
         _redlock_offer -W "${!value_of[*]}" -- "$word"
+    elif [[ $subcommand == bench ]]; then
+        _redlock_offer -W 'latency throughput contention hold' -- "$word"
     fi
 }
 
