@@ -1,0 +1,27 @@
+add_executable(bench_histogram_test histogram_test.c ${PROJECT_SOURCE_DIR}/cli/bench/histogram.c)
+redlock_target_defaults(bench_histogram_test)
+target_include_directories(bench_histogram_test PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+target_link_libraries(bench_histogram_test PRIVATE cluster_fixture)
+add_test(NAME bench_histogram COMMAND bench_histogram_test)
+set_tests_properties(bench_histogram PROPERTIES LABELS unit)
+
+# The floor uses epoll, and the driver pins processes to cores.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT TARGET redlock_cli)
+    return()
+endif()
+
+add_executable(bench_floor contenders/floor.c)
+redlock_target_defaults(bench_floor)
+
+add_executable(bench_nodes nodes.c)
+redlock_target_defaults(bench_nodes)
+target_link_libraries(bench_nodes PRIVATE cluster_support)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+foreach(subject command driver)
+    add_test(NAME bench_${subject}
+             COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench_${subject}_test.py)
+    set_tests_properties(bench_${subject} PROPERTIES LABELS cluster ENVIRONMENT
+        "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/driver;BENCH_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()
+set_property(TEST bench_command APPEND PROPERTY LABELS threads)

@@ -1,0 +1,47 @@
+"""The comparison runs from end to end, and its verdicts follow from the figures."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+import compare
+import plot
+import tables
+from contenders import ASYNC, FLOOR, RSLOCK
+from results import Results
+
+
+class Driver(unittest.TestCase):
+    def test_a_short_run_compares_us_with_the_floor(self) -> None:
+        with tempfile.TemporaryDirectory() as build:
+            Path(build, "bin").symlink_to(Path(os.environ["BENCH_BUILD"], "bin"))
+            command = [sys.executable, "-B", compare.__file__, "--build", build, "--no-peers"]
+            flags = ["--rounds=1", "--duration-ms=10", "--warmup-ms=0", "latency", "throughput"]
+            output = subprocess.check_output([*command, *flags], text=True)
+            self.assertIn(
+                FLOOR, ElementTree.parse(Path(build, "performance.svg")).getroot().itertext()
+            )
+        self.assertRegex(output, r"async p50 / floor .* (met|MISSED)")
+        self.assertRegex(output, r"async pairs/s / floor .* (met|MISSED)")
+
+    def test_verdicts_judge_the_median_of_the_ratios_within_rounds(self) -> None:
+        results = Results(stalls={("latency", RSLOCK): "stalled"})
+        for ours, floor in ((140, 100), (280, 200), (900, 100)):
+            results.rounds.append({})
+            results.record("latency", ASYNC, {"p50": ours, "p99": 3 * ours})
+            results.record("latency", FLOOR, {"p50": floor, "p99": 2 * floor})
+        verdicts = [(row[0], row[2], row[-1]) for row in tables.target_rows(results)[1:]]
+        self.assertEqual(
+            verdicts,
+            [("async p50 / floor", "1.40", "met"), ("async p99 / floor", "2.10", "MISSED")],
+        )
+        self.assertRegex(tables.render(results), r"rslock +\| +stalled")
+        self.assertIn("stalled", plot.draw(results) or "")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,47 @@
+"""pottery as a contender. docs/performance.md has the arguments and output."""
+
+import itertools
+import os
+import secrets
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pottery
+import redis
+
+TTL_S = 30
+NS_PER_MS = 1_000_000
+
+
+def main() -> None:
+    lanes, warmup_ms, duration_ms, *ports = map(int, sys.argv[1:])
+    masters = {redis.Redis(host="127.0.0.1", port=port) for port in ports}
+    stem, serials = secrets.token_hex(8), itertools.count()
+    from_ns = time.monotonic_ns() + warmup_ms * NS_PER_MS
+    until_ns = from_ns + duration_ms * NS_PER_MS
+
+    def lane() -> list[int]:
+        samples_ns: list[int] = []
+        while True:
+            name = f"bench:{stem}:{next(serials):010}"
+            lock = pottery.Redlock(key=name, masters=masters, auto_release_time=TTL_S)
+            called_ns = time.monotonic_ns()
+            if called_ns >= until_ns:
+                return samples_ns
+            if not lock.acquire(blocking=False):
+                raise RuntimeError("pottery did not get a free lock")
+            took_ns = time.monotonic_ns() - called_ns
+            lock.release()
+            if called_ns >= from_ns:
+                samples_ns.append(took_ns)
+
+    with ThreadPoolExecutor(lanes) as pool:
+        tasks = [pool.submit(lane) for _ in range(lanes)]
+    print(*(sample for task in tasks for sample in task.result()), sep="\n", flush=True)
+    # A normal exit would wait for the threads that pottery leaves behind on frozen nodes.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""The five nodes, their faults, and the few Redis commands that the driver sends itself."""
+
+import os
+import select
+import socket
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+NODES = 5
+PATIENCE_S = 20
+
+
+class BenchError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+def wait_until(condition: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise BenchError(f"gave up waiting until {what}")
+        time.sleep(0.005)
+
+
+def connect(port: int) -> socket.socket:
+    return socket.create_connection(("127.0.0.1", port), timeout=PATIENCE_S)
+
+
+def round_trip_us(ports: list[int]) -> float:
+    """The median time from sending PING to these ports until a majority has answered."""
+    samples_ns = []
+    with ExitStack() as cleanup:
+        connections = [cleanup.enter_context(connect(port)) for port in ports]
+        for _ in range(200):
+            sent_ns = time.monotonic_ns()
+            for connection in connections:
+                os.write(connection.fileno(), b"PING\r\n")
+            silent = set(connections)
+            while len(silent) > (len(ports) - 1) // 2:
+                answered = select.select(silent, [], [], PATIENCE_S)[0]
+                if not answered:
+                    raise BenchError("a node does not answer PING")
+                silent.difference_update(answered)
+            samples_ns.append(time.monotonic_ns() - sent_ns)
+            for connection in connections:
+                connection.recv(len(b"+PONG\r\n"))
+    return statistics.median(samples_ns) / 1000
+
+
+class Node:
+    def __init__(self, description: str, cleanup: ExitStack) -> None:
+        self.pid, self.port, self.delayed_port = map(int, description.split())
+        self._connection = cleanup.enter_context(connect(self.port))
+        self._replies = cleanup.enter_context(self._connection.makefile("rb"))
+        self._own_connections = self._connections()
+
+    def command(self, line: str) -> Any:
+        self._connection.sendall(f"{line}\r\n".encode())
+        return self._read()
+
+    def info(self, section: str) -> dict[str, str]:
+        lines = self.command(f"INFO {section}").decode().splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
+    def calls(self, command: str) -> int:
+        """Since the cluster last settled, those from scripts included."""
+        counters = self.info("commandstats").get(f"cmdstat_{command}", "calls=0")
+        return int(counters.split(",")[0].removeprefix("calls="))
+
+    def is_idle(self) -> bool:
+        return self._connections() <= self._own_connections
+
+    def _connections(self) -> int:
+        return int(self.info("clients")["connected_clients"])
+
+    def _read(self) -> Any:
+        line = self._replies.readline().rstrip()
+        kind, rest = line[:1], line[1:]
+        if kind == b"*":
+            return [self._read() for _ in range(int(rest))]
+        if kind == b"$":
+            return self._replies.read(int(rest) + 2)[:-2]
+        if kind not in (b":", b"+"):
+            raise BenchError(f"the node on port {self.port} answered {line!r}")
+        return int(rest) if kind == b":" else rest
+
+
+class Cluster:
+    def __init__(self, program: Path, cleanup: ExitStack) -> None:
+        # Out of Ctrl-C's reach: it ends in good order when its input does.
+        keeper = subprocess.Popen(
+            [program],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        cleanup.enter_context(keeper)
+        assert keeper.stdin is not None and keeper.stdout is not None
+        self._orders, self._answers = keeper.stdin, keeper.stdout
+        descriptions = [self._answers.readline() for _ in range(NODES)]
+        if not all(descriptions):
+            raise BenchError("the nodes did not start")
+        self.nodes = [Node(description, cleanup) for description in descriptions]
+        self.ports = [node.port for node in self.nodes]
+        self.delayed_ports = [node.delayed_port for node in self.nodes]
+        # A port that is bound but not listening refuses connections, as a dead node does.
+        closed = [cleanup.enter_context(socket.socket()) for _ in range(NODES // 2)]
+        for each in closed:
+            each.bind(("127.0.0.1", 0))
+        self.ports_with_two_dead = self.ports[: -len(closed)] + [s.getsockname()[1] for s in closed]
+
+    def _order(self, word: str) -> None:
+        print(word, file=self._orders, flush=True)
+        self._answers.readline()
+
+    def freeze_two(self) -> None:
+        self._order("freeze")
+
+    def freeze_two_once_in_use(self, client: "subprocess.Popen[str]") -> None:
+        """Lets the client connect and release a few locks first. Call `settle` before it starts."""
+        wait_until(
+            lambda: client.poll() is not None or all(n.calls("del") >= 3 for n in self.nodes[-2:]),
+            "the client used the nodes",
+        )
+        self.freeze_two()
+
+    def settle(self) -> None:
+        """Thaws the nodes, and waits until they have worked off what the last client sent."""
+        self._order("thaw")
+        wait_until(lambda: all(node.is_idle() for node in self.nodes), "the nodes were idle")
+        for node in self.nodes:
+            node.command("CONFIG RESETSTAT")
+
+    @contextmanager
+    def first_node_alone_on_a_core(self) -> Iterator[Node]:
+        """Keeps the other nodes, and the clients started meanwhile, from preempting it."""
+        cores = os.sched_getaffinity(0)
+        own = {max(cores)}
+        first, *others = self.nodes
+        pids = [0, *(node.pid for node in others)]
+        os.sched_setaffinity(first.pid, own)
+        for pid in pids:
+            os.sched_setaffinity(pid, cores - own or cores)
+        try:
+            yield first
+        finally:
+            for pid in [first.pid, *pids]:
+                os.sched_setaffinity(pid, cores)

@@ -1,0 +1,164 @@
+"""How each contender is obtained and run. All of them give the same figures."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from cluster import BenchError
+
+SOURCES = Path(__file__).resolve().parent.parent / "contenders"
+ASYNC, BLOCKING, FLOOR = "libredlock async", "libredlock blocking", "floor"
+RSLOCK, POTTERY = "rslock", "pottery"
+PEERS = (RSLOCK, POTTERY)
+EVERYONE = (FLOOR, ASYNC, BLOCKING, *PEERS)
+THREADS = 16
+GRACE_S = 5  # beyond its warm-up and duration, before a peer is cut off
+
+Figures = dict[str, float]
+Started = Callable[["subprocess.Popen[str]"], None]
+
+
+class Stalled(BenchError):
+    """The contender made no progress worth a figure; the message says how."""
+
+
+@dataclass(frozen=True)
+class Load:
+    ports: Sequence[int]
+    warmup_ms: int
+    duration_ms: int
+    window: int = 1  # requests in flight; a contender with a thread for each takes at most THREADS
+    on_start: Started | None = None
+
+
+class Contender(Protocol):
+    name: str
+
+    def pairs(self, load: Load) -> Figures: ...
+
+
+def execute(command: Sequence[object], load: Load, grace_s: int) -> tuple[str, str, int]:
+    limit_s = (load.warmup_ms + load.duration_ms) / 1000 + grace_s
+    # The user's REDLOCK_* variables must not change the settings, nor reach other nodes.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("REDLOCK_")}
+    with subprocess.Popen(
+        [str(word) for word in command],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=environment,
+    ) as process:
+        try:
+            if load.on_start is not None:
+                load.on_start(process)
+            output, errors = process.communicate(timeout=limit_s)
+        except subprocess.TimeoutExpired:
+            raise Stalled(f"cut off after {limit_s:.0f} s") from None
+        finally:
+            process.kill()
+    return output, errors.strip(), process.returncode
+
+
+@dataclass
+class Libredlock:
+    name: str
+    program: Path
+    api: str
+
+    def bench(self, mode: str, load: Load, *flags: str) -> dict[str, Any]:
+        nodes = ",".join(f"redis://127.0.0.1:{port}" for port in load.ports)
+        command = [self.program, "bench", mode, "--json", "--api", self.api, "--nodes", nodes]
+        times = [f"--warmup={load.warmup_ms}ms", f"--duration={load.duration_ms}ms"]
+        output, errors, _ = execute([*command, *times, *flags], load, grace_s=120)
+        # Lost locks and overlaps are figures too, although they make the exit code non-zero.
+        if not output:
+            raise BenchError(f"redlock bench {mode} failed: {errors}")
+        result: dict[str, Any] = json.loads(output)["results"][0]
+        return result
+
+    def pairs(self, load: Load) -> Figures:
+        if load.window == 1:
+            result = self.bench("latency", load)
+        elif self.api == "async":
+            result = self.bench("throughput", load, f"--window={load.window}")
+        else:
+            result = self.bench("throughput", load, f"--threads={min(load.window, THREADS)}")
+        if result["acquire"] is None:
+            raise Stalled("no acquire began in the measured time")
+        return {
+            "p50": result["acquire"]["p50_us"],
+            "p99": result["acquire"]["p99_us"],
+            "pairs": result["pairs_per_s"],
+            "cpu": result["cpu_us_per_pair"],
+            "batch": result["operations_per_script_call"],
+            "one_round": 100 * result["one_round_fence_share"],
+        }
+
+
+@dataclass
+class Program:
+    """Takes LANES WARMUP_MS DURATION_MS PORT..., and prints each acquire's time in ns."""
+
+    name: str
+    command: Sequence[object]
+    threaded: bool = False
+
+    def pairs(self, load: Load) -> Figures:
+        lanes = min(load.window, THREADS) if self.threaded else load.window
+        arguments = [lanes, load.warmup_ms, load.duration_ms, *load.ports]
+        output, errors, code = execute([*self.command, *arguments], load, GRACE_S)
+        if code != 0:
+            raise BenchError(f"{self.name} failed: {errors[-500:]}")
+        samples_ns = sorted(map(int, output.split()))
+        if not samples_ns:
+            raise Stalled("stalled: no acquire began in the measured time")
+        return {
+            "p50": samples_ns[math.ceil(len(samples_ns) * 0.5) - 1] / 1000,
+            "p99": samples_ns[math.ceil(len(samples_ns) * 0.99) - 1] / 1000,
+            "pairs": len(samples_ns) * 1000 / load.duration_ms,
+        }
+
+
+def install_step(*command: object) -> None:
+    try:
+        subprocess.run([str(word) for word in command], capture_output=True, text=True, check=True)
+    except FileNotFoundError:
+        raise BenchError(f"{command[0]} is not installed") from None
+    except subprocess.CalledProcessError as failure:
+        raise BenchError(" ".join((failure.stderr or failure.stdout).split())[-300:]) from None
+
+
+def obtain_rslock(directory: Path) -> Program:
+    # A copy, because cargo writes its lock file beside the manifest.
+    shutil.copytree(SOURCES / "rslock", directory, dirs_exist_ok=True)
+    manifest, target = directory / "Cargo.toml", directory / "target"
+    install_step("cargo", "build", "--release", "--manifest-path", manifest, "--target-dir", target)
+    return Program(RSLOCK, [target / "release" / "bench-rslock"])
+
+
+def obtain_pottery(directory: Path) -> Program:
+    if not (directory / "bin" / "pip").exists():
+        install_step(sys.executable, "-m", "venv", directory)
+    install_step(directory / "bin" / "pip", "install", "-r", SOURCES / "pottery-requirements.txt")
+    command = [directory / "bin" / "python", "-B", SOURCES / "pottery_lanes.py"]
+    return Program(POTTERY, command, threaded=True)
+
+
+def obtain_peers(directory: Path, notes: list[str]) -> list[Contender]:
+    peers: list[Contender] = []
+    for name, obtain in ((RSLOCK, obtain_rslock), (POTTERY, obtain_pottery)):
+        if not (directory / name).exists():
+            print(f"Installing {name} in {directory / name}", file=sys.stderr)
+        try:
+            peers.append(obtain(directory / name))
+        except BenchError as failure:
+            notes.append(f"{name} could not be had, and is left out: {failure}")
+            print(notes[-1], file=sys.stderr)
+    return peers

@@ -1,0 +1,142 @@
+"""What is measured. Each scenario adds its figures to the current round."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from cluster import BenchError, Cluster, round_trip_us
+from contenders import PEERS, THREADS, Contender, Libredlock, Load, Stalled
+from results import Results
+
+HELD_LOCKS = (10_000, 100_000)
+HOLD_TTL_MS = 10_000
+PINGS = ("PING to one node", "PING to a quorum")
+FAULTS = ("two dead", "two frozen")
+
+
+@dataclass
+class Bench:
+    cluster: Cluster
+    async_api: Libredlock
+    blocking_api: Libredlock
+    others: Sequence[Contender]
+    load: Load  # one request in flight, on healthy nodes
+    window: int
+    results: Results
+
+    def begin(self, scenario: str, contender: str) -> None:
+        if sys.stderr.isatty():
+            step = f"round {len(self.results.rounds)}: {scenario}, {contender}"
+            print(step, end="\033[K\r", file=sys.stderr, flush=True)
+        self.cluster.settle()
+
+    def race(self, scenario: str, load: Load) -> None:
+        """Runs everyone in turn; another contender goes first in each round."""
+        everyone = [self.async_api, self.blocking_api, *self.others]
+        first = len(self.results.rounds) % len(everyone)
+        for contender in everyone[first:] + everyone[:first]:
+            if (scenario, contender.name) in self.results.stalls:
+                continue
+            self.begin(scenario, contender.name)
+            try:
+                self.results.record(scenario, contender.name, contender.pairs(load))
+            except BenchError as failure:
+                if contender.name not in PEERS:
+                    raise BenchError(f"{scenario}, {contender.name}: {failure}") from None
+                stalled = isinstance(failure, Stalled)
+                self.results.stalls[scenario, contender.name] = "stalled" if stalled else "failed"
+                self.results.notes.append(f"{contender.name}, {scenario}: {failure}")
+
+
+def latency(bench: Bench) -> None:
+    bench.race("latency", bench.load)
+
+
+def frozen(bench: Bench) -> None:
+    bench.race("frozen", replace(bench.load, on_start=bench.cluster.freeze_two_once_in_use))
+
+
+def delay(bench: Bench) -> None:
+    ports = bench.cluster.delayed_ports
+    for name, asked in zip(PINGS, (ports[:1], ports), strict=True):
+        bench.begin("delay", name)
+        bench.results.record("delay", name, {"p50": round_trip_us(asked)})
+    bench.race("delay", replace(bench.load, ports=ports))
+
+
+def throughput(bench: Bench) -> None:
+    bench.race("throughput", replace(bench.load, window=bench.window))
+
+
+def threads(bench: Bench) -> None:
+    for count in (1, THREADS):
+        bench.begin("threads", str(count))
+        figures = bench.blocking_api.pairs(replace(bench.load, window=count))
+        bench.results.record("threads", str(count), figures)
+
+
+def contention(bench: Bench) -> None:
+    cluster = bench.cluster
+    for api in (bench.async_api, bench.blocking_api):
+        for nodes in ("healthy", *FAULTS):
+            bench.begin(f"contention, {nodes}", api.name)
+            if nodes == "two frozen":
+                cluster.freeze_two()
+            ports = cluster.ports_with_two_dead if nodes == "two dead" else cluster.ports
+            load = replace(bench.load, ports=ports)
+            result = api.bench("contention", load, "--processes=8", "--hold=1ms", "--think=1ms")
+            if result["hand_over_ratio"] is None:
+                raise BenchError(f"contention, {nodes}: the lock was never handed over")
+            figures = {
+                "grants": result["grants_per_s"],
+                "wait_p50": result["wait"]["p50_us"] / 1000,
+                "wait_p99": result["wait"]["p99_us"] / 1000,
+                "jain": result["jain_index"],
+                "hand_over": result["hand_over"]["p50_us"],
+                "hand_over_ratio": result["hand_over_ratio"],
+                "violations": result["overlaps"] + result["fences_out_of_order"] + result["losses"],
+            }
+            bench.results.record("contention", f"{api.api}, {nodes}", figures)
+
+
+def hold(bench: Bench) -> None:
+    # Four renewal periods: longer than the first lease, and the same number of renewals for all.
+    load = replace(bench.load, duration_ms=HOLD_TTL_MS * 4 // 3)
+    for locks in HELD_LOCKS:
+        bench.begin("hold", f"{locks:,}")
+        result = bench.async_api.bench("hold", load, f"--locks={locks}", f"--ttl={HOLD_TTL_MS}ms")
+        figures = {
+            "losses": result["losses"],
+            "bytes": result["bytes_per_lock"],
+            "cpu": 100 * result["cpu_share"],
+        }
+        bench.results.record("hold", f"{locks:,}", figures)
+
+
+def scripts(bench: Bench) -> None:
+    """The longest script call, under the loads that make the largest batches."""
+    threshold_us = 50
+    loads = {
+        "acquire and release": ("throughput", bench.load, ["--window=4096"]),
+        "renewal": ("hold", replace(bench.load, duration_ms=2000), ["--locks=10000", "--ttl=3s"]),
+    }
+    with bench.cluster.first_node_alone_on_a_core() as node:
+        node.command("CONFIG SET slowlog-max-len 100000")
+        for name, (mode, load, flags) in loads.items():
+            bench.begin("scripts", name)
+            node.command(f"CONFIG SET slowlog-log-slower-than {threshold_us}")
+            node.command("SLOWLOG RESET")
+            bench.async_api.bench(mode, load, *flags)
+            node.command("CONFIG SET slowlog-log-slower-than -1")
+            calls_us = sorted(
+                duration_us
+                for _, _, duration_us, words, *_ in node.command("SLOWLOG GET 100000")
+                if words[0].lower().startswith(b"eval")
+            ) or [threshold_us]
+            figures = {"p50": calls_us[len(calls_us) // 2] / 1000, "longest": calls_us[-1] / 1000}
+            bench.results.record("scripts", name, figures)
+
+
+EVERY_ROUND = (latency, frozen, delay, throughput, threads, contention)
+ONCE = (hold, scripts)
+SCENARIOS: dict[str, Callable[[Bench], None]] = {s.__name__: s for s in (*EVERY_ROUND, *ONCE)}
