@@ -8,13 +8,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_LIST_BYTES 65536
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define ZERO_WIDTH_SPACE "\xe2\x80\x8b"
 
+/* A semicolon separates too, except in a password. */
+static bool skip_semicolon(redlock__span *text)
+{
+    redlock__span ahead = *text;
+    while (redlock__span_skip(&ahead, ";") && !redlock__url_has_scheme(ahead)) {
+        if (redlock__span_has(redlock__span_take_until(&ahead, ";," SPACES), "@"))
+            return false;
+    }
+    return !span_empty(redlock__span_take_while(text, ";"));
+}
+
 static bool skip_separator(redlock__span *text)
 {
-    return !span_empty(redlock__span_take_while(text, "," SPACES)) ||
+    return !span_empty(redlock__span_take_while(text, "," SPACES)) || skip_semicolon(text) ||
            redlock__span_skip(text, BYTE_ORDER_MARK) || redlock__span_skip(text, NO_BREAK_SPACE) ||
            redlock__span_skip(text, ZERO_WIDTH_SPACE);
 }
@@ -98,6 +110,9 @@ static redlock_status check_distinct(const redlock__address_list *list, redlock_
 static redlock_status read_list(redlock__span rest, redlock__address_list *list,
                                 redlock_error *error)
 {
+    if (span_length(rest) > MAX_LIST_BYTES)
+        return redlock__fail(error, REDLOCK_INVALID, "the list of nodes is longer than %d bytes",
+                             MAX_LIST_BYTES);
     size_t cut = find_cut_password(rest);
     if (cut != 0)
         return redlock__fail(error, REDLOCK_INVALID,

@@ -13,7 +13,6 @@
 #define MAX_HOST_BYTES 253
 #define MAX_QUOTED_BYTES 32
 #define NAME_CHARACTERS LETTERS DIGITS "-_."
-#define USE_COMMAS "separate addresses with commas or white space"
 
 typedef enum scheme {
     SCHEME_NONE,
@@ -130,8 +129,8 @@ static redlock_status take_credentials(redlock__url *url, redlock__span *rest, c
         }
     }
     if (redlock__span_has(password, "://"))
-        return refuse(url, "it holds a second \"://\"; " USE_COMMAS
-                           ", and in a password write / as %2F");
+        return refuse(url, "it holds a second \"://\"; separate addresses with commas, "
+                           "and in a password write / as %2F");
     redlock__span username = redlock__span_take_until(&password, ":");
     bool has_colon = redlock__span_skip(&password, ":");
     redlock_status status = REDLOCK_OK;
@@ -276,8 +275,6 @@ static redlock_status read_tcp(redlock__url *url, redlock__span rest, redlock__a
     redlock_status status = take_credentials(url, &rest, "@", address);
     if (status != REDLOCK_OK)
         return status;
-    if (redlock__span_has(rest, ";") || redlock__span_has(rest, "|"))
-        return refuse(url, "it holds a ';' or '|'; " USE_COMMAS);
     if (redlock__span_has(rest, "#"))
         return refuse(url, "it holds a '#'; a list of nodes has no comments or fragments");
     status = read_host_and_port(url, redlock__span_take_until(&rest, "/?"), address);
@@ -296,8 +293,6 @@ static redlock_status read_unix(redlock__url *url, redlock__span rest, bool esca
         return refuse(url, "it has no socket path; write unix:///path or "
                            "unix://user:password@/path");
     redlock__span path = redlock__span_take_until(&rest, "?");
-    if (redlock__span_has(path, ";"))
-        return refuse(url, "it holds a ';'; " USE_COMMAS);
     if (escaped) {
         status = decode(url, path, &address->path);
     } else {
