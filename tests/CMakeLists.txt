@@ -1,3 +1,3 @@
-foreach(directory unit fuzz sim model)
+foreach(directory unit sim fuzz alloc model)
     redlock_add_directory(${directory})
 endforeach()

@@ -1,0 +1,67 @@
+#include "unit.h"
+
+#include "core/text.h"
+
+#include <string.h>
+
+UNIT_TEST(append_marks_a_cut)
+{
+    char text[8] = "";
+    redlock__append(text, sizeof text, "%s", "abc");
+    redlock__append(text, sizeof text, "%d", 1234);
+    assert_string_equal(text, "abc1234");
+    redlock__append(text, sizeof text, "5");
+    assert_string_equal(text, "abc1...");
+}
+
+UNIT_TEST(a_cut_never_splits_a_character)
+{
+    char text[8] = "";
+    redlock__append(text, sizeof text, "ab€€€");
+    assert_string_equal(text, "ab...");
+    assert_string_equal(redlock__printable(text, sizeof text, "ab€€€", strlen("ab€€€")), "ab...");
+}
+
+UNIT_TEST(printable_escapes_what_a_terminal_would_obey)
+{
+    static const char *const cases[][2] = {
+        {"plain é € 🔒", "plain é € 🔒"},
+        {"\x1b[2J\r\n\x7f", "\\x1b[2J\\x0d\\x0a\\x7f"},
+        {"\xc2\x9b", "\\xc2\\x9b"},                   /* a C1 control */
+        {"\xe2\x80\xa8", "\\xe2\\x80\\xa8"},          /* a line separator */
+        {"\xe0\x80\xaf", "\\xe0\\x80\\xaf"},          /* overlong */
+        {"\xed\xa0\x80", "\\xed\\xa0\\x80"},          /* a surrogate */
+        {"\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80"}, /* beyond Unicode */
+        {"\xe2\x82", "\\xe2\\x82"},                   /* cut short */
+    };
+    char text[64];
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        redlock__printable(text, sizeof text, cases[i][0], strlen(cases[i][0]));
+        assert_string_equal(text, cases[i][1]);
+    }
+    assert_string_equal(redlock__printable(text, sizeof text, "a\0bc", 3), "a\\x00b");
+}
+
+UNIT_TEST(errors_are_optional_and_start_clean)
+{
+    assert_int_equal(redlock__fail(NULL, REDLOCK_BUSY, "unused"), REDLOCK_BUSY);
+    redlock_error error;
+    memset(&error, 0xff, sizeof error);
+    assert_int_equal(redlock__fail(&error, REDLOCK_LOST, "after %d ms", 5), REDLOCK_LOST);
+    assert_int_equal(error.status, REDLOCK_LOST);
+    assert_int_equal(error.node_count + error.nodes[REDLOCK_MAX_NODES - 1], 0);
+    assert_string_equal(error.message, "after 5 ms");
+    assert_int_equal(redlock__succeed(&error), REDLOCK_OK);
+    assert_string_equal(error.message, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(append_marks_a_cut),
+        cmocka_unit_test(a_cut_never_splits_a_character),
+        cmocka_unit_test(printable_escapes_what_a_terminal_would_obey),
+        cmocka_unit_test(errors_are_optional_and_start_clean),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
