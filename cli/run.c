@@ -16,7 +16,7 @@ enum {
     LONGEST_DEFAULT_GRACE_MS = 10000
 };
 
-static supervise_plan plan = {.stop_signal = SIGTERM};
+static job_plan plan = {.stop_signal = SIGTERM};
 static redlock_options options = REDLOCK_OPTIONS_INIT;
 static const char *shell_text;
 static int64_t warn_after_ms;
@@ -132,7 +132,7 @@ static void let_go(redlock_lock *lock, supervise_outcome *outcome)
 static supervise_outcome run_locked(redlock_client *client)
 {
     supervise_outcome outcome = {0};
-    options.on_lost = supervise_on_lost;
+    options.on_lost = job_on_lost;
     redlock_lock *lock = take_lock(client, options, &outcome.exit_code);
     if (lock == NULL) {
         outcome.interrupted = signals_ending() == SIGINT;
