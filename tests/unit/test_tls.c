@@ -67,6 +67,7 @@ static void bad_files_are_named(void **state)
     expect_refusal(config, "no PEM private key");
     redlock_config_set_tls_cert(config, "/dev/null", "-----BEGIN PRIVATE KEY-----\nhunter2");
     expect_refusal(config, "must be a path");
+    redlock_config_set_tls_verify(config, true);
     redlock_config_set_tls_ca(config, "/dev/null");
     expect_refusal(config, "CA \"/dev/null\": it holds no PEM certificate");
     redlock_config_set_tls_ca(config, "/dev/null/ca.pem");
