@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# ./dev soak [MINUTES]: the fuzzers, then each soak.sh among the tests, for that long each.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+minutes=${1-10}
+[[ $# -le 1 && $minutes =~ ^[1-9][0-9]{0,4}$ ]] || die "usage: ./dev soak [MINUTES]"
+
+cd "$root"
+failed=()
+fuzzers=(tests/fuzz/fuzz_*.c)
+say "== scripts/fuzz.sh"
+scripts/fuzz.sh $((minutes * 60 / ${#fuzzers[@]})) || failed+=(scripts/fuzz.sh)
+shopt -s nullglob
+for script in {tests,cluster-test}/*/soak.sh; do
+    say "== $script"
+    "$script" "$minutes" || failed+=("$script")
+done
+((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
