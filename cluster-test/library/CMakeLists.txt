@@ -1,0 +1,29 @@
+add_executable(library_contender harness/contender.c)
+redlock_target_defaults(library_contender)
+target_link_libraries(library_contender PRIVATE redlock::redlock)
+
+add_library(library_harness STATIC
+    harness/child.c harness/claim.c harness/nodes.c harness/user.c harness/worker.c harness/world.c)
+redlock_target_defaults(library_harness)
+target_include_directories(library_harness PUBLIC harness)
+target_link_libraries(library_harness PUBLIC cluster_fixture redlock::redlock)
+target_compile_definitions(library_harness PUBLIC
+    CONTENDER_PATH="$<TARGET_FILE:library_contender>"
+    OPERATIONS_PAGE="${PROJECT_SOURCE_DIR}/docs/operations.md"
+    REDIS_PY_LOCK="${CMAKE_CURRENT_SOURCE_DIR}/redis_py_lock.py"
+    WITH_TLS=$<BOOL:${REDLOCK_TLS}>)
+
+add_custom_target(library_tests)
+foreach(topic access admin async family fault fence guard healing kinds lease metrics process
+              threads ticket tls unfit waiting watchdog)
+    set(target library_${topic}_test)
+    add_executable(${target} ${topic}_test.c)
+    redlock_target_defaults(${target})
+    target_link_libraries(${target} PRIVATE library_harness)
+    add_dependencies(${target} library_contender)
+    add_dependencies(library_tests ${target})
+    add_test(NAME library.${topic} COMMAND ${target})
+    set_tests_properties(library.${topic} PROPERTIES LABELS cluster TIMEOUT 300)
+endforeach()
+set_property(TEST library.admin library.kinds library.threads library.ticket library.watchdog
+             APPEND PROPERTY LABELS threads)

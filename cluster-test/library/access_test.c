@@ -1,0 +1,282 @@
+/* Addresses, passwords, ACL users, db numbers and prefixes. */
+#include "system.h"
+#include "world.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void assert_locks_at(const char *nodes)
+{
+    struct user *user = join_at(nodes);
+    assert_ok(try_lock(user, "a", NULL));
+    close_user(user);
+}
+
+static void every_spelling_of_an_address_reaches_the_node(void)
+{
+    const char *const starts[] = {"127.0.0.1:", "localhost:", "tcp://127.0.0.1:",
+                                  "REDIS://LocalHost:", "valkey://127.0.0.1:"};
+    for (size_t i = 0; i < COUNT(starts); i++) {
+        assert_locks_at(addresses(starts[i], ""));
+    }
+    assert_locks_at(text(" %s", addresses("redis://127.0.0.1:", "/ \r\n")));
+    assert_locks_at(text("%s,", addresses("redis://127.0.0.1:", "/0")));
+}
+
+static void unix_sockets_work_with_a_db_number(void)
+{
+    const char *plain = "";
+    const char *with_db = "";
+    FOR_EACH_NODE (node, ALL_NODES) {
+        plain = text("%s %s", plain, cluster_socket_path(world.cluster, node));
+        with_db = text("%s unix://%s?db=2", with_db, cluster_socket_path(world.cluster, node));
+    }
+    hold(join_at(plain), "in 0", NULL);
+    hold(join_at(with_db), "in 2", NULL);
+    assert_eventually(key_is_on("in 0", ALL_NODES));
+    on_nodes(ALL_NODES, "SELECT 2");
+    assert_eventually(key_is_on("in 2", ALL_NODES) && key_is_on("in 0", ""));
+}
+
+static void ipv6_loopback_works(void)
+{
+    const struct sockaddr_in6 loopback = {.sin6_family = AF_INET6,
+                                          .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    int probe = socket(AF_INET6, SOCK_STREAM, 0);
+    bool available = bind(probe, (const struct sockaddr *)&loopback, sizeof loopback) == 0;
+    close(probe);
+    if (!available) {
+        skip();
+    }
+    const char *const arguments[] = {"--bind", "::1", NULL};
+    start_nodes(&(struct cluster_options){.node_count = 3, .all.arguments = arguments});
+    assert_locks_at(addresses("[::1]:", ""));
+    assert_locks_at(addresses("redis://[::1]:", "/1"));
+}
+
+static void bad_addresses_are_refused_by_name_without_the_password(void)
+{
+    const struct {
+        const char *nodes;
+        const char *named;
+    } cases[] = {
+        {"http://:hunter2@127.0.0.1", "http"},
+        {"redis://:hunter2@127.0.0.1/abc", "abc"},
+        {"redis://:hunter2@127.0.0.1:99999", "port"},
+        {" , ", "node"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        redlock_client *client = NULL;
+        assert_status(redlock_open(cases[i].nodes, NULL, &client, &world.error), REDLOCK_INVALID);
+        assert_contains(world.error.message, cases[i].named);
+        assert_lacks(world.error.message, "hunter2");
+    }
+}
+
+static void db_numbers_and_prefixes_keep_locks_apart(void)
+{
+    redlock_config_set_poll_ms(world.config, NEVER_MS);
+    hold(join(), "a", NULL);
+    struct user *in_db = join_at(addresses("redis://127.0.0.1:", "/3"));
+    struct claim *first = hold(in_db, "a", NULL);
+    struct claim *second = begin(join_at(addresses("redis://127.0.0.1:", "/3")), "a", WAITING);
+    assert_eventually(metrics(second->user)->attempts > 0);
+    assert_ok(release(first));
+    assert_ok(outcome(second));
+
+    redlock_config_set_prefix(world.config, "app:");
+    assert_string_equal(redlock_name(hold(join(), "a", NULL)->lock, 0), "a");
+    assert_eventually(key_is_on("app:a", ALL_NODES) && key_is_on("app:__redlock:state", ALL_NODES));
+}
+
+static void password_is_decoded_once_and_split_at_the_last_at_sign(void)
+{
+    start_nodes(&(struct cluster_options){.node_count = 3, .password = "p+q=@r/%2F"});
+    assert_locks_at(addresses("redis://:p+q=@r%2F%252F@127.0.0.1:", ""));
+    assert_locks_at(addresses("redis://default:p%2Bq%3D%40r%2f%252F@127.0.0.1:", ""));
+    redlock_config_set_password(world.config, "p+q=@r/%2F");
+    assert_locks_at(cluster_nodes(world.cluster));
+}
+
+static void wrong_or_missing_password_ends_a_wait_and_is_never_shown(void)
+{
+    start_nodes(&(struct cluster_options){.password = "sesame"});
+    const char *const lists[] = {addresses("redis://:hunter2@127.0.0.1:", ""),
+                                 cluster_nodes(world.cluster)};
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        struct user *user = open_user(lists[i]);
+        assert_status(try_lock(user, "a", WAITING), REDLOCK_AUTH);
+        assert_true(nodes_saying(REDLOCK_NODE_AUTH) > 0);
+        assert_lacks(world.error.message, "hunter2");
+        assert_lacks(metrics(user)->nodes[0]->address, "hunter2");
+        assert_eventually(lines_logged(user, "warning") > 0);
+        assert_int_equal(lines_logged(user, "hunter2"), 0);
+    }
+}
+
+static void wrong_password_on_a_minority_is_logged_and_locks_work(void)
+{
+    start_nodes(&(struct cluster_options){.password = "sesame"});
+    redlock_config_set_password(world.config, "sesame");
+    close_user(join());
+    on_nodes("4", "CONFIG SET requirepass changed");
+    struct user *user = open_user(cluster_nodes(world.cluster));
+    assert_ok(try_lock(user, "a", NULL));
+    assert_eventually(node_code(user, 4) == REDLOCK_NODE_AUTH);
+    assert_eventually(lines_logged(user, text(":%d", cluster_port(world.cluster, 4))) > 0);
+    on_nodes("4", "CONFIG SET requirepass sesame");
+    assert_eventually(voters(user) == NODE_COUNT);
+}
+
+static void use_acl_rule(const char *rule)
+{
+    on_nodes(ALL_NODES, text("ACL SETUSER locker reset %s", rule));
+    redlock_config_set_username(world.config, "locker");
+    redlock_config_set_password(world.config, "PASSWORD");
+    redlock_config_set_prefix(world.config, "app:");
+}
+
+static void environment_gives_credentials_and_prefix(void)
+{
+    on_nodes(ALL_NODES, "ACL SETUSER locker on >sesame ~env:* allchannels +@all");
+    const char *const variables[][2] = {
+        {"REDLOCK_USERNAME", "locker"}, {"REDLOCK_PASSWORD", "sesame"}, {"REDLOCK_PREFIX", "env:"}};
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        setenv(variables[i][0], variables[i][1], 1);
+    }
+    hold(join(), "ignored", NULL);
+    redlock_status status = redlock_config_read_env(world.config, &world.error);
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        unsetenv(variables[i][0]);
+    }
+    assert_ok(status);
+    hold(join(), "a", NULL);
+    assert_eventually(key_is_on("ignored", ALL_NODES) && key_is_on("env:a", ALL_NODES));
+    assert_contains(ask_node(0, "CLIENT LIST", NULL), "user=locker");
+}
+
+/* Every script and every branch of it that needs a command of its own. */
+static void use_every_kind_of_lock(struct user *holder, struct user *other)
+{
+    const redlock_options *const kinds[] = {
+        OPTIONS(.wait_ms = NEVER_MS), OPTIONS(.wait_ms = NEVER_MS, .shared = true),
+        OPTIONS(.wait_ms = NEVER_MS, .permits = 1, .min_hold_ms = 50)};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        struct claim *claim = hold(holder, "a", kinds[i]);
+        struct claim *waiter = begin(other, "a", kinds[i == 2 ? 2 : 0]);
+        assert_eventually(key_is_on("app:a:__redlock:queue", ALL_NODES));
+        on_nodes("4", "DEL app:a");
+        assert_eventually(extend(claim, 40000) == REDLOCK_OK && key_is_on("app:a", ALL_NODES));
+        assert_ok(release(claim));
+        assert_ok(outcome(waiter));
+        assert_ok(release(waiter));
+    }
+    assert_ok(try_lock(holder, "a+b", WAITING));
+    assert_eventually(no_keys_left());
+}
+
+static const char *documented_rule(void)
+{
+    static const char start[] = "ACL SETUSER locker ";
+    const size_t size = 65536;
+    char *page = scratch(size);
+    system_read_tail(OPERATIONS_PAGE, page, size);
+    assert_contains(page, start);
+    char *rule = strstr(page, start) + strlen(start);
+    return strsep(&rule, "\n");
+}
+
+static void documented_acl_rule_is_enough_for_everything(void)
+{
+    use_acl_rule(documented_rule());
+    redlock_config_set_poll_ms(world.config, NEVER_MS);
+    redlock_config_set_quarantine_ms(world.config, 100);
+    struct user *holder = join();
+    use_every_kind_of_lock(holder, join());
+    on_nodes("3", "FLUSHALL");
+    hold(holder, "a", NULL);
+    assert_eventually(key_is_on("app:a", ALL_NODES));
+    FOR_EACH_NODE (node, ALL_NODES) {
+        assert_int_equal(cluster_integer(world.cluster, node, "ACL LOG"), 0);
+    }
+
+    redlock_client *admin = open_admin();
+    assert_int_equal(waiters(admin, "a"), 0);
+    assert_ok(redlock_force_release(admin, "a", NULL, &world.error));
+    redlock_nodes_report *report = NULL;
+    assert_ok(redlock_inspect_nodes(admin, &report, &world.error));
+    defer(redlock_report_free, report);
+    assert_string_equal(report->nodes[0]->missing_permissions, "");
+    assert_ok(report->verdict);
+}
+
+static void locks_work_without_dangerous_commands_and_channels(void)
+{
+    use_acl_rule("on >PASSWORD +@all -@dangerous ~app:* resetchannels");
+    struct user *holder = join();
+    use_every_kind_of_lock(holder, join());
+    assert_between(lines_logged(holder, "INFO"), 1, NODE_COUNT);
+
+    on_nodes(MAJORITY, "FLUSHALL");
+    assert_status(try_lock(holder, "a", NULL), REDLOCK_NO_QUORUM);
+}
+
+static void strict_mode_refuses_nodes_without_info(void)
+{
+    use_acl_rule("on >PASSWORD +@all -info ~app:* allchannels");
+    join();
+    redlock_config_set_guard(world.config, REDLOCK_GUARD_STRICT);
+    assert_status(try_lock(open_user(cluster_nodes(world.cluster)), "a", WAITING), REDLOCK_UNSAFE);
+    assert_between(nodes_saying(REDLOCK_NODE_NO_INFO), 3, 5);
+}
+
+static void locks_work_without_script_load(void)
+{
+    use_acl_rule("on >PASSWORD +@all -script ~app:* allchannels");
+    struct user *holder = join();
+    use_every_kind_of_lock(holder, join());
+    on_nodes(ALL_NODES, "SCRIPT FLUSH");
+    assert_ok(try_lock(holder, "a", NULL));
+}
+
+static void waiters_poll_without_publish(void)
+{
+    use_acl_rule("on >PASSWORD +@all -publish ~app:* allchannels");
+    struct user *holder = join();
+    use_every_kind_of_lock(holder, join());
+}
+
+static void forbidden_command_or_key_is_an_auth_error(void)
+{
+    const char *const rules[] = {"+@all -set ~app:*", "+@all -evalsha -eval ~app:*",
+                                 "+@all ~other:*", "+@all ~app:__redlock:*"};
+    for (size_t i = 0; i < COUNT(rules); i++) {
+        use_acl_rule(text("on >PASSWORD allchannels %s", rules[i]));
+        struct user *user = open_user(cluster_nodes(world.cluster));
+        assert_status(try_lock(user, "a", WAITING), REDLOCK_AUTH);
+        assert_true(nodes_saying(REDLOCK_NODE_DENIED) > 0);
+        close_user(user);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const struct test tests[] = {
+        TEST(every_spelling_of_an_address_reaches_the_node, BOTH_APIS),
+        TEST(unix_sockets_work_with_a_db_number, BLOCKING),
+        TEST(ipv6_loopback_works, BLOCKING | OWN_NODES),
+        TEST(bad_addresses_are_refused_by_name_without_the_password, BLOCKING | OWN_NODES),
+        TEST(db_numbers_and_prefixes_keep_locks_apart, BLOCKING),
+        TEST(password_is_decoded_once_and_split_at_the_last_at_sign, BLOCKING | OWN_NODES),
+        TEST(wrong_or_missing_password_ends_a_wait_and_is_never_shown, BOTH_APIS | OWN_NODES),
+        TEST(wrong_password_on_a_minority_is_logged_and_locks_work, BLOCKING | OWN_NODES),
+        TEST(environment_gives_credentials_and_prefix, BLOCKING),
+        TEST(documented_acl_rule_is_enough_for_everything, BLOCKING),
+        TEST(locks_work_without_dangerous_commands_and_channels, BOTH_APIS),
+        TEST(strict_mode_refuses_nodes_without_info, BLOCKING),
+        TEST(locks_work_without_script_load, BLOCKING),
+        TEST(waiters_poll_without_publish, BLOCKING),
+        TEST(forbidden_command_or_key_is_an_auth_error, BLOCKING),
+    };
+    return run_variants(tests, COUNT(tests), argc, argv);
+}

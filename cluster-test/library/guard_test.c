@@ -1,0 +1,252 @@
+/* The restart guard: a node that may have forgotten a lock sits out the quarantine. */
+#include "world.h"
+
+#define QUARANTINE_MS 400
+/* A node counts its uptime in whole seconds, of which the guard distrusts the last. */
+#define OLD_ENOUGH_MS (QUARANTINE_MS + 2000)
+
+static void promote_replica_behind(size_t node)
+{
+    const int port = cluster_port(world.cluster, node);
+    assert_true(cluster_run(world.cluster, node, "CONFIG SET repl-diskless-sync-delay 0"));
+    assert_true(cluster_run(world.spare, 0, "REPLICAOF 127.0.0.1 %d", port));
+    assert_eventually(cluster_integer(world.spare, 0, "EXISTS __redlock:state") == 1);
+    assert_true(cluster_run(world.spare, 0, "REPLICAOF NO ONE"));
+}
+
+static void start_spare(void)
+{
+    world.spare = cluster_start(&(struct cluster_options){.node_count = 1});
+    assert_non_null(world.spare);
+}
+
+static void fail_over(size_t node)
+{
+    proxy_set_target(world.proxies[node], cluster_port(world.spare, 0));
+    proxy_cut(world.proxies[node]);
+}
+
+static struct claim *hold_on_a_bare_majority(struct user *holder)
+{
+    cut_off(MINORITY);
+    return hold(holder, "a", NULL);
+}
+
+/* Node 2 has forgotten the claim, so its vote would give a rival the majority. */
+static void assert_kept_out(struct user *earlier_rival, const struct claim *claim)
+{
+    assert_eventually(try_lock(earlier_rival, "a", NULL) == REDLOCK_OK ||
+                      node_code(earlier_rival, 2) == REDLOCK_NODE_QUARANTINED);
+    assert_int_equal(metrics(earlier_rival)->acquires[REDLOCK_OK], 0);
+    struct user *newcomer = open_user(proxied("2"));
+    assert_int_not_equal(try_lock(newcomer, "a", OPTIONS(.wait_ms = 100)), REDLOCK_OK);
+    assert_eventually(node_code(newcomer, 2) == REDLOCK_NODE_QUARANTINED);
+    assert_true(redlock_held(claim->lock));
+}
+
+static void node_that_restarts_empty_does_not_vote(void)
+{
+    struct user *rival = join();
+    struct claim *claim = hold_on_a_bare_majority(join_at(proxied(MINORITY)));
+    restart_nodes("2", CLUSTER_EMPTY);
+    assert_kept_out(rival, claim);
+}
+
+static void node_that_restarts_from_a_stale_snapshot_does_not_vote(void)
+{
+    struct user *rival = join();
+    assert_true(cluster_snapshot(world.cluster, 2));
+    struct claim *claim = hold_on_a_bare_majority(join_at(proxied(MINORITY)));
+    restart_nodes("2", CLUSTER_FROM_SNAPSHOT);
+    assert_kept_out(rival, claim);
+}
+
+static void node_that_is_flushed_under_a_live_connection_does_not_vote(void)
+{
+    struct user *rival = join();
+    struct claim *claim = hold_on_a_bare_majority(join_at(proxied(MINORITY)));
+    on_nodes("2", "FLUSHALL");
+    assert_kept_out(rival, claim);
+}
+
+static void replica_promoted_behind_the_address_does_not_vote(void)
+{
+    struct user *rival = join_at(proxied("2"));
+    start_spare();
+    promote_replica_behind(2);
+    struct claim *claim = hold_on_a_bare_majority(join_at(proxied(MINORITY)));
+    fail_over(2);
+    assert_kept_out(rival, claim);
+}
+
+static void without_the_guard_a_restart_lets_a_second_holder_in(void)
+{
+    redlock_config_set_guard(world.config, REDLOCK_GUARD_OFF);
+    struct claim *claim = hold_on_a_bare_majority(join_at(proxied(MINORITY)));
+    restart_nodes("2", CLUSTER_EMPTY);
+    assert_ok(try_lock(join(), "a", NULL));
+    assert_true(redlock_held(claim->lock));
+}
+
+static void twenty_clients_found_new_nodes_together(void)
+{
+    struct claim *claims[20];
+    const char *nodes = proxied(ALL_NODES);
+    silence(ALL_NODES);
+    for (size_t i = 0; i < COUNT(claims); i++) {
+        claims[i] = begin(open_user(nodes), text("name %zu", i), NULL);
+    }
+    restore(ALL_NODES);
+    for (size_t i = 0; i < COUNT(claims); i++) {
+        assert_ok(outcome(claims[i]));
+    }
+    join();
+}
+
+static void new_nodes_are_founded_only_once_all_answer(void)
+{
+    kill_nodes("4");
+    struct user *user = open_user(cluster_nodes(world.cluster));
+    assert_status(try_lock(user, "a", NULL), REDLOCK_NO_QUORUM);
+    assert_contains(world.error.message, "redlock init");
+    struct claim *waiter = begin(user, "a", WAITING);
+    restart_nodes("4", CLUSTER_EMPTY);
+    assert_ok(outcome(waiter));
+}
+
+static void client_that_saw_voting_nodes_does_not_found_them_again(void)
+{
+    struct user *user = join();
+    kill_nodes(ALL_NODES);
+    restart_nodes(ALL_NODES, CLUSTER_EMPTY);
+    FOR_EACH_NODE (node, ALL_NODES) {
+        assert_eventually(node_code(user, node) == REDLOCK_NODE_QUARANTINED);
+    }
+    assert_status(try_lock(user, "a", OPTIONS(.wait_ms = 200)), REDLOCK_NO_QUORUM);
+}
+
+static void quarantine_is_no_quorum_with_the_time_left_and_the_remedy(void)
+{
+    close_user(join());
+    restart_nodes(MAJORITY, CLUSTER_EMPTY);
+    assert_status(try_lock(open_user(cluster_nodes(world.cluster)), "a", NULL), REDLOCK_NO_QUORUM);
+    assert_int_equal(nodes_saying(REDLOCK_NODE_QUARANTINED), 3);
+    assert_contains(world.error.message, "quarantine");
+    assert_contains(world.error.message, "redlock init");
+}
+
+static void assert_sits_out_from_now(const char *nodes)
+{
+    int64_t start_us = wait_now_us();
+    struct claim *claim =
+        hold(open_user(nodes), "a", OPTIONS(.ttl_ms = QUARANTINE_MS, .wait_ms = WAIT_PATIENCE_MS));
+    assert_true(claim->granted_at_us - start_us >= QUARANTINE_MS * 1000);
+}
+
+static void found_with_short_quarantine(void)
+{
+    redlock_config_set_quarantine_ms(world.config, QUARANTINE_MS);
+    close_user(join());
+}
+
+static void old_restart_votes_at_once_with_no_client_meanwhile(void)
+{
+    found_with_short_quarantine();
+    restart_nodes("01", CLUSTER_EMPTY);
+    restart_nodes("2", CLUSTER_WITH_DATA);
+    kill_nodes(MINORITY);
+    wait_sleep_ms(OLD_ENOUGH_MS);
+    assert_ok(try_lock(open_user(cluster_nodes(world.cluster)), "a", NULL));
+}
+
+/* With two nodes dead, each quorum needs the vote of the node in question. */
+static void uptime_earns_nothing_after_a_flush_a_failover_or_in_strict_mode(void)
+{
+    found_with_short_quarantine();
+    start_spare();
+    restart_nodes("4", CLUSTER_EMPTY);
+    const char *nodes = proxied(ALL_NODES);
+    promote_replica_behind(2);
+    wait_sleep_ms(OLD_ENOUGH_MS);
+
+    cut_off(MINORITY);
+    on_nodes("1", "FLUSHALL");
+    assert_sits_out_from_now(nodes);
+    dismiss_users();
+
+    fail_over(2);
+    assert_sits_out_from_now(nodes);
+    dismiss_users();
+
+    cut_off("0");
+    restore("4");
+    redlock_config_set_guard(world.config, REDLOCK_GUARD_STRICT);
+    assert_sits_out_from_now(nodes);
+}
+
+static void longest_quarantine_wins_until_init_lowers_it(void)
+{
+    close_user(join());
+    restart_nodes("4", CLUSTER_EMPTY);
+    redlock_config_set_quarantine_ms(world.config, 50);
+    struct user *careless = open_user(cluster_nodes(world.cluster));
+    assert_eventually(node_code(careless, 4) == REDLOCK_NODE_QUARANTINED);
+    wait_sleep_ms(300);
+    assert_int_equal(node_code(careless, 4), REDLOCK_NODE_QUARANTINED);
+    close_user(careless);
+
+    assert_ok(redlock_init_nodes(open_admin(), true, &world.error));
+    dismiss_users();
+    restart_nodes("3", CLUSTER_EMPTY);
+    join();
+}
+
+static void strict_mode_locks_only_after_init(void)
+{
+    redlock_config_set_guard(world.config, REDLOCK_GUARD_STRICT);
+    struct user *user = open_user(cluster_nodes(world.cluster));
+    assert_status(try_lock(user, "a", OPTIONS(.wait_ms = 100)), REDLOCK_NO_QUORUM);
+    assert_contains(world.error.message, "redlock init");
+    assert_ok(redlock_init_nodes(open_admin(), false, &world.error));
+    assert_ok(try_lock(user, "a", WAITING));
+}
+
+static void ttl_beyond_the_quarantine_is_one_warning_or_in_strict_mode_refused(void)
+{
+    const redlock_options *long_lease = OPTIONS(.ttl_ms = 60001);
+    struct user *user = join();
+    struct claim *claim = hold(user, "a", OPTIONS(.ttl_ms = 60000));
+    assert_int_equal(lines_logged(user, "warning"), 0);
+    assert_ok(try_lock(user, "b", long_lease));
+    assert_ok(try_lock(user, "c", long_lease));
+    assert_eventually(lines_logged(user, "warning") == 1);
+    assert_int_equal(lines_logged(user, "quarantine"), 1);
+    assert_ok(release(claim));
+
+    redlock_config_set_guard(world.config, REDLOCK_GUARD_STRICT);
+    struct user *strict = join();
+    assert_status(try_lock(strict, "a", long_lease), REDLOCK_INVALID);
+    assert_contains(world.error.message, "quarantine");
+    assert_status(extend(hold(strict, "a", NULL), 60001), REDLOCK_INVALID);
+}
+
+int main(int argc, char **argv)
+{
+    const struct test tests[] = {
+        TEST(node_that_restarts_empty_does_not_vote, BOTH_APIS),
+        TEST(node_that_restarts_from_a_stale_snapshot_does_not_vote, BLOCKING),
+        TEST(node_that_is_flushed_under_a_live_connection_does_not_vote, BLOCKING),
+        TEST(replica_promoted_behind_the_address_does_not_vote, BLOCKING),
+        TEST(without_the_guard_a_restart_lets_a_second_holder_in, BLOCKING),
+        TEST(twenty_clients_found_new_nodes_together, BOTH_APIS),
+        TEST(new_nodes_are_founded_only_once_all_answer, BOTH_APIS),
+        TEST(client_that_saw_voting_nodes_does_not_found_them_again, BLOCKING),
+        TEST(quarantine_is_no_quorum_with_the_time_left_and_the_remedy, BOTH_APIS),
+        TEST(old_restart_votes_at_once_with_no_client_meanwhile, BLOCKING),
+        TEST(uptime_earns_nothing_after_a_flush_a_failover_or_in_strict_mode, BLOCKING),
+        TEST(longest_quarantine_wins_until_init_lowers_it, BLOCKING),
+        TEST(strict_mode_locks_only_after_init, BOTH_APIS),
+        TEST(ttl_beyond_the_quarantine_is_one_warning_or_in_strict_mode_refused, BOTH_APIS),
+    };
+    return run_variants(tests, COUNT(tests), argc, argv);
+}

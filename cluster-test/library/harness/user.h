@@ -1,0 +1,95 @@
+/* Clients and their locks, with one face for both APIs. Outcomes also go to world.error. */
+#ifndef USER_H
+#define USER_H
+
+#include "worker.h"
+
+#include <redlock/admin.h>
+#include <redlock/async.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define OPTIONS(...) (&(redlock_options){.size = sizeof(redlock_options), __VA_ARGS__})
+#define WAITING OPTIONS(.wait_ms = REDLOCK_WAIT_FOREVER)
+
+struct user {
+    struct user *next;
+    redlock_client *client;
+    struct worker *loop; /* NULL in the blocking API */
+    atomic_bool closed;
+    redlock_metrics *metrics;
+    pthread_mutex_t log_mutex;
+    char log[16384];
+};
+
+/* Opens a client with world.config, in the world's API. */
+struct user *open_user(const char *nodes);
+/* The same, and waits until every node votes. */
+struct user *join_at(const char *nodes);
+struct user *join(void);
+/* A blocking client for the calls of admin.h. */
+redlock_client *open_admin(void);
+void close_user(struct user *user);
+void dismiss_users(void);
+
+/* A new snapshot, which lasts until the user's next one. */
+const redlock_metrics *metrics(struct user *user);
+redlock_node_code node_code(struct user *user, size_t node);
+size_t voters(struct user *user);
+size_t lines_logged(struct user *user, const char *part);
+/* How many wait for the name in the nodes' queue. */
+size_t waiters(redlock_client *admin, const char *name);
+
+/* One acquisition, from the call to the release. In the blocking API it has a thread of its own,
+ * and in the async one it is its own owner. */
+struct claim {
+    struct claim *next;
+    struct user *user;
+    struct worker *worker;
+    const char *names[8];
+    size_t name_count;
+    const char *ticket;
+    redlock_options options;
+    redlock_request *request;
+    int64_t extend_ms;
+
+    atomic_bool busy; /* with a call; the fields below are for when it is not */
+    redlock_status status;
+    redlock_error error;
+    redlock_lock *lock;
+    uint64_t fence;
+    int64_t granted_at_us;
+
+    atomic_int losses;
+    _Atomic int64_t lost_at_us;
+};
+
+/* Starts to acquire names, which are joined by '+'. `options` may be NULL. */
+struct claim *begin(struct user *user, const char *names, const redlock_options *options);
+struct claim *begin_attach(struct user *user, const char *ticket, const redlock_options *options);
+/* Starts to wait for "a", and returns once any later waiter will come after this one. */
+struct claim *queue_up(redlock_client *admin, struct user *user, const redlock_options *options);
+void cancel(struct claim *claim);
+/* Waits for the claim's call to end. */
+redlock_status outcome(struct claim *claim);
+redlock_status extend(struct claim *claim, int64_t ttl_ms);
+void begin_release(struct claim *claim);
+redlock_status release(struct claim *claim);
+/* Yields the ticket, or NULL. */
+const char *detach(struct claim *claim);
+/* Acquires, and releases again. */
+redlock_status try_lock(struct user *user, const char *names, const redlock_options *options);
+/* For dismiss_users: ends the calls under way, and then frees the claims. */
+void cancel_claims(void);
+void free_claims(void);
+
+/* A claim that must be granted. */
+#define hold(user, names, options) check_granted(begin(user, names, options), __FILE__, __LINE__)
+struct claim *check_granted(struct claim *claim, const char *file, int line);
+
+/* The options, made those of world.kind; and of a lock on "a" that conflicts with it. */
+const redlock_options *of_kind(const redlock_options *options);
+const redlock_options *of_rival(const redlock_options *options);
+
+#endif

@@ -1,0 +1,132 @@
+/* Leases that outlive their handle: detach, attach and the minimum hold. */
+#include "world.h"
+
+static void attach_takes_its_validity_from_a_quorum(void)
+{
+    struct user *user = join();
+    const char *ticket = detach(hold(user, "two words\n", OPTIONS(.ttl_ms = 60000)));
+    assert_int_equal(strcspn(ticket, " \n\"'$*"), strlen(ticket));
+    assert_int_equal(metrics(user)->locks_held, 0);
+    assert_eventually(key_is_on("two words\n", ALL_NODES));
+    on_nodes(MAJORITY, "PEXPIRE %s 25000", "two words\n");
+
+    struct claim *claim = begin_attach(join(), ticket, OPTIONS(.no_renew = true));
+    assert_ok(outcome(claim));
+    assert_string_equal(redlock_name(claim->lock, 0), "two words\n");
+    assert_between(redlock_validity_ms(claim->lock), 1, 25000);
+    assert_ok(extend(claim, 0));
+    assert_between(redlock_validity_ms(claim->lock), 30000, 60000);
+}
+
+static void detached_lease_is_not_renewed_and_then_cannot_be_attached(void)
+{
+    struct user *user = join();
+    struct claim *claim = hold(user, "a", OPTIONS(.ttl_ms = 500));
+    const char *ticket = detach(claim);
+    assert_non_null(ticket);
+    struct claim *successor = hold(user, "a", WAITING);
+    assert_status(outcome(begin_attach(user, ticket, NULL)), REDLOCK_LOST);
+    assert_ok(release(successor));
+    assert_int_equal(claim->losses, 0);
+}
+
+static void attached_lock_is_renewed_with_the_ttl_of_its_options(void)
+{
+    struct user *user = join();
+    const char *ticket = detach(hold(user, "a", OPTIONS(.ttl_ms = SHORT_TTL_MS)));
+    struct claim *claim = begin_attach(user, ticket, OPTIONS(.ttl_ms = 2 * SHORT_TTL_MS));
+    assert_ok(outcome(claim));
+    assert_eventually(redlock_validity_ms(claim->lock) > SHORT_TTL_MS);
+}
+
+static void attach_without_a_quorum_leaves_the_lease(void)
+{
+    struct user *user = join_at(proxied(MAJORITY));
+    const char *ticket = detach(hold(user, "a", NULL));
+    assert_eventually(key_is_on("a", ALL_NODES));
+    cut_off(MAJORITY);
+    assert_status(outcome(begin_attach(user, ticket, WAITING)), REDLOCK_NO_QUORUM);
+    restore(MAJORITY);
+    assert_eventually(voters(user) == NODE_COUNT);
+    assert_ok(outcome(begin_attach(user, ticket, NULL)));
+    assert_true(key_is_on("a", ALL_NODES));
+}
+
+static void cancelled_attach_leaves_the_lease(void)
+{
+    struct user *user = join_at(proxied(ALL_NODES));
+    const char *ticket = detach(hold(user, "a", NULL));
+    silence(ALL_NODES);
+    struct claim *claim = begin_attach(user, ticket, NULL);
+    assert_eventually(metrics(user)->requests_pending == 1);
+    cancel(claim);
+    assert_status(outcome(claim), REDLOCK_CANCELLED);
+    restore(ALL_NODES);
+    assert_ok(outcome(begin_attach(user, ticket, NULL)));
+}
+
+static void damaged_ticket_is_invalid(void)
+{
+    struct user *user = join();
+    const char *ticket = detach(hold(user, "a", NULL));
+    const char *const damaged[] = {"", "nonsense", text("%.12s", ticket), text("%s", ticket + 1)};
+    for (size_t i = 0; i < COUNT(damaged); i++) {
+        assert_status(outcome(begin_attach(user, damaged[i], NULL)), REDLOCK_INVALID);
+        assert_contains(world.error.message, "ticket");
+    }
+}
+
+static void lost_lock_cannot_be_detached(void)
+{
+    struct claim *claim = hold(join(), "a", OPTIONS(.ttl_ms = 400, .no_renew = true));
+    assert_eventually(!redlock_held(claim->lock));
+    assert_null(detach(claim));
+    assert_status(world.error.status, REDLOCK_LOST);
+    assert_status(release(claim), REDLOCK_LOST);
+}
+
+static void minimum_hold_may_be_longer_than_the_ttl_and_outlives_the_client(void)
+{
+    struct claim *claim = hold(join(), "a", OPTIONS(.ttl_ms = 5000, .min_hold_ms = 60000));
+    assert_eventually(key_is_on("a", ALL_NODES));
+    assert_ok(release(claim));
+    close_user(claim->user);
+    FOR_EACH_NODE (node, ALL_NODES) {
+        assert_between(cluster_integer(world.cluster, node, "PTTL a"), 30000, 61000);
+    }
+    assert_status(try_lock(join(), "a", NULL), REDLOCK_BUSY);
+}
+
+static void release_after_the_minimum_hold_frees_the_lock(void)
+{
+    struct claim *claim = hold(join(), "a", OPTIONS(.min_hold_ms = 30));
+    wait_sleep_ms(50);
+    assert_ok(release(claim));
+    assert_ok(try_lock(claim->user, "a", NULL));
+}
+
+static void attempt_that_fails_is_not_kept_for_the_minimum_hold(void)
+{
+    struct user *user = join();
+    on_nodes(MAJORITY, "SET a theirs");
+    assert_status(try_lock(user, "a", OPTIONS(.min_hold_ms = 60000)), REDLOCK_BUSY);
+    close_user(user);
+    assert_eventually(key_is_on("a", MAJORITY));
+}
+
+int main(int argc, char **argv)
+{
+    const struct test tests[] = {
+        TEST(attach_takes_its_validity_from_a_quorum, BOTH_APIS),
+        TEST(detached_lease_is_not_renewed_and_then_cannot_be_attached, BOTH_APIS),
+        TEST(attached_lock_is_renewed_with_the_ttl_of_its_options, BLOCKING),
+        TEST(attach_without_a_quorum_leaves_the_lease, BOTH_APIS),
+        TEST(cancelled_attach_leaves_the_lease, BOTH_APIS),
+        TEST(damaged_ticket_is_invalid, BOTH_APIS),
+        TEST(lost_lock_cannot_be_detached, BOTH_APIS),
+        TEST(minimum_hold_may_be_longer_than_the_ttl_and_outlives_the_client, BOTH_APIS),
+        TEST(release_after_the_minimum_hold_frees_the_lock, BLOCKING),
+        TEST(attempt_that_fails_is_not_kept_for_the_minimum_hold, BLOCKING),
+    };
+    return run_variants(tests, COUNT(tests), argc, argv);
+}
