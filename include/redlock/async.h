@@ -9,7 +9,11 @@
 
 #include <redlock/redlock.h>
 
+/* uv.h needs POSIX's types, which strict ISO C hides. */
+#if !defined(__STRICT_ANSI__) || defined(_POSIX_C_SOURCE) || defined(__APPLE__)
 #include <uv.h>
+#endif
+struct uv_loop_s; /* uv_loop_t */
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,7 +28,7 @@ typedef void (*redlock_cb)(redlock_status status, redlock_lock *lock, const redl
 
 /* The client keeps the loop alive until it is closed. Renewal runs on the loop, so do not block it.
  * It starts no thread, except a short-lived one to look up a host name. */
-REDLOCK_API redlock_status redlock_open_on_loop(uv_loop_t *loop, const char *nodes,
+REDLOCK_API redlock_status redlock_open_on_loop(struct uv_loop_s *loop, const char *nodes,
                                                 const redlock_config *config,
                                                 redlock_client **client, redlock_error *error);
 

@@ -135,7 +135,7 @@ REDLOCK_API void redlock_config_set_connect_timeout_ms(redlock_config *config, i
 /* The pause between reconnects doubles from min to max. Default: 50 ms to 1 s. */
 REDLOCK_API void redlock_config_set_backoff_ms(redlock_config *config, int64_t min_ms,
                                                int64_t max_ms);
-/* How often a waiter looks without being woken. Default: 300 ms. */
+/* How often a waiter looks without being woken. Default: 250 ms. */
 REDLOCK_API void redlock_config_set_poll_ms(redlock_config *config, int64_t poll_ms);
 /* Validity is the ttl less (ttl * factor + margin). Default: 0.01 and 2 ms. */
 REDLOCK_API void redlock_config_set_drift(redlock_config *config, double factor, int64_t margin_ms);

@@ -11,6 +11,7 @@
 typedef struct redlock__settings {
     const char *prefix;
     int64_t timeout_ms;
+    int64_t connect_timeout_ms; /* the host enforces it; the core only allows for it */
     int64_t backoff_min_ms;
     int64_t backoff_max_ms;
     int64_t poll_ms;
@@ -27,7 +28,7 @@ typedef struct redlock__settings {
 #define DEFAULT_SETTINGS                                                                           \
     {                                                                                              \
         .prefix = "", .timeout_ms = 1000, .backoff_min_ms = 50, .backoff_max_ms = 1000,            \
-        .poll_ms = 300, .drift_factor = 0.01, .drift_margin_ms = 2, .guard = REDLOCK_GUARD_ON,     \
+        .poll_ms = 250, .drift_factor = 0.01, .drift_margin_ms = 2, .guard = REDLOCK_GUARD_ON,     \
         .quarantine_ms = 60000, .max_pending = 131072, .long_hold_ms = 600000                      \
     }
 

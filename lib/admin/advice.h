@@ -1,0 +1,10 @@
+/* From what each node is like to a verdict on the set, and what to change. */
+#ifndef REDLOCK_ADMIN_ADVICE_H
+#define REDLOCK_ADMIN_ADVICE_H
+
+#include <redlock/admin.h>
+
+/* Fills in the verdict and the advice of a report that has all the rest. */
+void redlock__advise(redlock_nodes_report *report, redlock_guard guard);
+
+#endif

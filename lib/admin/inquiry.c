@@ -1,0 +1,110 @@
+#include "admin/inquiry.h"
+
+#include "core/explain.h"
+
+static void ask_node(redlock__inquiry *inquiry, redlock__engine *engine, redlock__node *node);
+
+static void on_answer(redlock__engine *engine, redlock__node *node, const redlock__call *call,
+                      const redlock__reply *reply)
+{
+    redlock__inquiry *inquiry = call->data;
+    redlock_node_code code = REDLOCK_NODE_NO_ANSWER;
+    if (reply == NULL)
+        code = node->failure;
+    else if (reply->type != REPLY_ERROR)
+        code = inquiry->read(inquiry, node->index, reply);
+    else if (!redlock__is_missing_script(reply))
+        code = redlock__node_note_error(node, reply);
+    if (code == REDLOCK_NODE_NO_ANSWER) {
+        ask_node(inquiry, engine, node);
+        return;
+    }
+    inquiry->asked &= ~node_bit(node->index);
+    inquiry->answered |= code == REDLOCK_NODE_OK ? node_bit(node->index) : 0;
+    inquiry->codes[node->index] = (uint8_t)code;
+}
+
+static void ask_node(redlock__inquiry *inquiry, redlock__engine *engine, redlock__node *node)
+{
+    redlock__arguments *arguments = redlock__call_begin(engine, node);
+    if (arguments == NULL)
+        return;
+    inquiry->ask(inquiry, arguments, node->index);
+    redlock__call_send(
+        engine, node,
+        (redlock__call){.on_reply = on_answer, .data = inquiry, .script = SCRIPT_ADMIN});
+}
+
+void redlock__ask_nodes(redlock__inquiry *inquiry, redlock__engine *engine)
+{
+    redlock__current_codes(engine, inquiry->codes);
+    inquiry->asked = engine->answering;
+    FOR_EACH_NODE (index, inquiry->asked)
+        ask_node(inquiry, engine, &engine->nodes[index]);
+}
+
+bool redlock__fail_without_quorum(redlock__inquiry *inquiry, const redlock__engine *engine,
+                                  const char *what, const redlock__subject *subject)
+{
+    if (is_quorum(engine, inquiry->answered))
+        return false;
+    inquiry->job.status =
+        redlock__fail_short(engine, inquiry->codes, what, subject, inquiry->job.error);
+    return true;
+}
+
+static void give_up_on(redlock__inquiry *inquiry, redlock__engine *engine, node_set nodes)
+{
+    FOR_EACH_NODE (index, inquiry->asked & nodes) {
+        redlock__call_forget(&engine->nodes[index], inquiry);
+        inquiry->codes[index] = (uint8_t)redlock__node_code(engine, &engine->nodes[index]);
+    }
+    inquiry->asked &= ~nodes;
+}
+
+static bool is_unsettled(const redlock__inquiry *inquiry, const redlock__engine *engine)
+{
+    FOR_EACH_NODE (index, engine->answering) {
+        const redlock__node *node = &engine->nodes[index];
+        bool subscribing = node->subscription.state == SUBSCRIPTION_CONNECTING ||
+                           node->subscription.state == SUBSCRIPTION_ASKED;
+        if (node->guard.probes > 0 || (inquiry->wants_subscriptions && subscribing))
+            return true;
+    }
+    return engine->hopeful != 0 && engine->now_us < inquiry->settle_by_us;
+}
+
+static bool watch(redlock__job *job, redlock__engine *engine)
+{
+    redlock__inquiry *inquiry = CONTAINER_OF(job, redlock__inquiry, job);
+    if (engine->phase != ENGINE_OPEN) {
+        give_up_on(inquiry, engine, engine->all_nodes);
+        job->status = redlock__admit(engine, job->error);
+        return true;
+    }
+    give_up_on(inquiry, engine, ~(engine->answering | engine->looking));
+    if (inquiry->asked != 0 || is_unsettled(inquiry, engine))
+        return false;
+    engine->host->request_turn(engine);
+    return inquiry->stage(inquiry, engine);
+}
+
+static bool begin(redlock__job *job, redlock__engine *engine)
+{
+    redlock__inquiry *inquiry = CONTAINER_OF(job, redlock__inquiry, job);
+    if (engine->phase != ENGINE_OPEN)
+        return watch(job, engine);
+    redlock__read_clock(engine);
+    inquiry->settle_by_us = engine->now_us + longest_wait_us(engine);
+    engine->wants_wakeups = engine->wants_wakeups || inquiry->wants_subscriptions;
+    redlock__look_again(engine, engine->now_us);
+    return false;
+}
+
+redlock_status redlock__run_inquiry(redlock_client *client, redlock__inquiry *inquiry)
+{
+    redlock_status status = redlock__check_blocking(client, inquiry->job.error);
+    inquiry->job.begin = begin;
+    inquiry->job.watch = watch;
+    return status != REDLOCK_OK ? status : redlock__run_job(client, &inquiry->job);
+}

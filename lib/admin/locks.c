@@ -1,0 +1,268 @@
+/* Who holds what: the nodes' views of locks, merged by name and token. */
+#include "admin/inquiry.h"
+#include "admin/report.h"
+#include "core/map.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_HOLDERS 100000
+#define MAX_SCAN_PAGES 1000000
+
+/* The admin script's page, and one lock in it. */
+enum {
+    CURSOR,
+    TRUNCATED,
+    FIRST_LOCK
+};
+enum {
+    KEY,
+    WAITERS,
+    FIRST_HOLDER
+};
+
+typedef struct holder {
+    redlock_holder_report report;
+    UT_hash_handle hh;
+    int64_t left_ms[]; /* for each node; then the token */
+} holder;
+
+typedef struct named_lock {
+    redlock_lock_report report;
+    holder *holders;
+    UT_hash_handle hh;
+} named_lock;
+
+typedef struct locks_inquiry {
+    redlock__inquiry inquiry;
+    const redlock__engine *engine;
+    redlock__subject *subject; /* NULL to list all */
+    redlock_locks_report *report;
+    named_lock *locks;
+    size_t holder_count;
+    size_t pages;
+    bool out_of_memory;
+    char pattern[2 * MAX_PREFIX_BYTES + 2];
+    char cursors[REDLOCK_MAX_NODES][MAX_DIGITS + 1];
+} locks_inquiry;
+
+static void ask(redlock__inquiry *inquiry, redlock__arguments *arguments, unsigned node)
+{
+    const locks_inquiry *self = CONTAINER_OF(inquiry, locks_inquiry, inquiry);
+    redlock__add_text(arguments, self->subject != NULL ? "show" : "list");
+    redlock__add_text(arguments,
+                      self->subject != NULL ? subject_key(self->subject, 0) : self->pattern);
+    redlock__add_text(arguments, self->cursors[node][0] != '\0' ? self->cursors[node] : "0");
+}
+
+static named_lock *lock_named(locks_inquiry *self, const char *name)
+{
+    named_lock *lock = NULL;
+    HASH_FIND_STR(self->locks, name, lock);
+    if (lock != NULL)
+        return lock;
+    lock = redlock__report_add(self->report, sizeof *lock);
+    if (lock == NULL)
+        return NULL;
+    lock->report.name = redlock__report_text(self->report, name);
+    HASH_ADD_KEYPTR(hh, self->locks, lock->report.name, strlen(lock->report.name), lock);
+    self->out_of_memory = self->out_of_memory || lock->hh.tbl == NULL;
+    return lock->hh.tbl != NULL ? lock : NULL;
+}
+
+static void identify(redlock_holder_report *report, const char *token)
+{
+    redlock__token_facts facts;
+    *report = (redlock_holder_report){.kind = REDLOCK_HOLDER_FOREIGN, .host = ""};
+    if (!redlock__read_token(token, &facts))
+        return;
+    static const char kinds[] = {KIND_EXCLUSIVE, KIND_SHARED, KIND_PERMIT, KIND_TOMBSTONE, '\0'};
+    report->kind = (redlock_holder_kind)(strchr(kinds, facts.kind) - kinds);
+    report->host = facts.host;
+    report->pid = facts.pid;
+    report->slot = facts.slot;
+    report->permits = facts.permits;
+}
+
+static void add_holder(locks_inquiry *self, named_lock *lock, unsigned node,
+                       const redlock__reply *token, int64_t left_ms)
+{
+    holder *found = NULL;
+    HASH_FIND(hh, lock->holders, token->text, token->length, found);
+    if (found == NULL) {
+        size_t node_count = self->report->node_count;
+        found = redlock__report_add(self->report, sizeof *found + node_count * sizeof(int64_t) +
+                                                      token->length + 1);
+        if (found == NULL)
+            return;
+        char *copy = memcpy(found->left_ms + node_count, token->text, token->length);
+        identify(&found->report, copy);
+        HASH_ADD_KEYPTR(hh, lock->holders, copy, token->length, found);
+        self->out_of_memory = self->out_of_memory || found->hh.tbl == NULL;
+        self->holder_count++;
+    }
+    found->report.nodes |= node_bit(node);
+    found->left_ms[node] = left_ms < 0 ? NEVER : left_ms;
+}
+
+static bool read_lock(locks_inquiry *self, unsigned node, const redlock__reply *reply)
+{
+    size_t prefix_bytes = strlen(self->engine->settings.prefix);
+    if (reply->type != REPLY_ARRAY || reply->length < FIRST_HOLDER || reply->length % 2 != 0)
+        return false;
+    const redlock__reply *fields = reply->elements;
+    for (size_t i = 0; i < reply->length; i += 2) {
+        if (fields[i].type != REPLY_STRING || fields[i + 1].type != REPLY_INTEGER)
+            return false;
+    }
+    if (fields[KEY].length < prefix_bytes || fields[WAITERS].integer < 0)
+        return false;
+    named_lock *lock = lock_named(self, fields[KEY].text + prefix_bytes);
+    if (lock == NULL)
+        return true;
+    if ((size_t)fields[WAITERS].integer > lock->report.waiter_count)
+        lock->report.waiter_count = (size_t)fields[WAITERS].integer;
+    for (size_t i = FIRST_HOLDER; i < reply->length; i += 2)
+        add_holder(self, lock, node, &fields[i], fields[i + 1].integer);
+    return true;
+}
+
+static redlock_node_code read_page(redlock__inquiry *inquiry, unsigned node,
+                                   const redlock__reply *reply)
+{
+    locks_inquiry *self = CONTAINER_OF(inquiry, locks_inquiry, inquiry);
+    if (reply->type != REPLY_ARRAY || reply->length < FIRST_LOCK ||
+        reply->elements[CURSOR].type != REPLY_STRING ||
+        reply->elements[TRUNCATED].type != REPLY_INTEGER)
+        return REDLOCK_NODE_PROTOCOL;
+    for (size_t i = FIRST_LOCK; i < reply->length; i++) {
+        if (!read_lock(self, node, &reply->elements[i]))
+            return REDLOCK_NODE_PROTOCOL;
+    }
+    const char *cursor = reply->elements[CURSOR].text;
+    (void)snprintf(self->cursors[node], sizeof self->cursors[node], "%s", cursor);
+    bool more = strcmp(cursor, "0") != 0;
+    bool full = self->holder_count > MAX_HOLDERS || HASH_COUNT(self->locks) > MAX_HOLDERS ||
+                ++self->pages > MAX_SCAN_PAGES;
+    if (reply->elements[TRUNCATED].integer != 0 || (more && full))
+        self->report->truncated = true;
+    return more && !full ? REDLOCK_NODE_NO_ANSWER : REDLOCK_NODE_OK;
+}
+
+static bool conclude(redlock__inquiry *inquiry, redlock__engine *engine)
+{
+    const locks_inquiry *self = CONTAINER_OF(inquiry, locks_inquiry, inquiry);
+    redlock__fail_without_quorum(inquiry, engine,
+                                 self->subject != NULL ? "cannot inspect" : "cannot list the locks",
+                                 self->subject);
+    return true;
+}
+
+static bool start(redlock__inquiry *inquiry, redlock__engine *engine)
+{
+    redlock__ask_nodes(inquiry, engine);
+    inquiry->stage = conclude;
+    return false;
+}
+
+static int by_nodes_then_slot(const holder *left, const holder *right)
+{
+    int order = (int)count_nodes(right->report.nodes) - (int)count_nodes(left->report.nodes);
+    return order != 0 ? order : (int)left->report.slot - (int)right->report.slot;
+}
+
+static int by_name(const named_lock *left, const named_lock *right)
+{
+    return strcmp(left->report.name, right->report.name);
+}
+
+static void list_holders(const locks_inquiry *self, named_lock *lock)
+{
+    const redlock_holder_report **list =
+        redlock__report_add(self->report, HASH_COUNT(lock->holders) * sizeof(void *));
+    lock->report.holders = list;
+    HASH_SORT(lock->holders, by_nodes_then_slot);
+    for (holder *each = lock->holders; list != NULL && each != NULL; each = each->hh.next) {
+        redlock_holder_report *report = &each->report;
+        report->has_quorum = is_quorum(self->engine, report->nodes);
+        unsigned rank =
+            count_nodes(report->nodes) - (report->has_quorum ? self->engine->quorum - 1 : 0);
+        int64_t left_ms = ranked_value(each->left_ms, report->nodes, rank);
+        report->time_left_ms = left_ms == NEVER ? -1 : left_ms;
+        list[lock->report.holder_count++] = report;
+    }
+    HASH_CLEAR(hh, lock->holders);
+}
+
+/* Also takes down the maps, so it runs whatever the outcome. */
+static void list_locks(locks_inquiry *self)
+{
+    redlock_locks_report *report = self->report;
+    const redlock_lock_report **list =
+        redlock__report_add(report, HASH_COUNT(self->locks) * sizeof(void *));
+    const char **addresses = redlock__report_add(report, report->node_count * sizeof(char *));
+    report->locks = list;
+    report->addresses = addresses;
+    report->answered = self->inquiry.answered;
+    for (size_t i = 0; addresses != NULL && i < report->node_count; i++)
+        addresses[i] = redlock__report_text(report, self->engine->nodes[i].label);
+    HASH_SORT(self->locks, by_name);
+    for (named_lock *each = self->locks; each != NULL; each = each->hh.next) {
+        list_holders(self, each);
+        if (list != NULL)
+            list[report->lock_count++] = &each->report;
+    }
+    HASH_CLEAR(hh, self->locks);
+}
+
+static void write_pattern(char *out, const char *prefix)
+{
+    for (; *prefix != '\0'; prefix++) {
+        if (strchr("*?[]\\", *prefix) != NULL)
+            *out++ = '\\';
+        *out++ = *prefix;
+    }
+    *out = '*';
+}
+
+static redlock_status gather(redlock_client *client, locks_inquiry *self, redlock_error *error)
+{
+    self->report = redlock__report_new(sizeof *self->report);
+    if (self->report == NULL)
+        return redlock__no_memory(error);
+    self->report->node_count = client->addresses.count;
+    write_pattern(self->pattern, self->engine->settings.prefix);
+    /* The labels are read after the job, when another thread may have closed the client. */
+    atomic_fetch_add(&client->engine.references, 1);
+    redlock_status status = redlock__run_inquiry(client, &self->inquiry);
+    list_locks(self);
+    redlock__engine_unref(&client->engine);
+    if (status == REDLOCK_OK && !self->out_of_memory)
+        return redlock__report_check(self->report, error);
+    redlock_report_free(self->report);
+    return status != REDLOCK_OK ? status : redlock__no_memory(error);
+}
+
+redlock_status redlock_inspect_locks(redlock_client *client, const char *name,
+                                     redlock_locks_report **report, redlock_error *error)
+{
+    if (report == NULL)
+        return redlock__fail(error, REDLOCK_INVALID, "the place for the report is NULL");
+    *report = NULL;
+    redlock_status status = redlock__check_blocking(client, error);
+    if (status != REDLOCK_OK)
+        return status;
+    locks_inquiry self = {
+        .inquiry = {.job.error = error, .stage = start, .ask = ask, .read = read_page},
+        .engine = &client->engine};
+    if (name != NULL)
+        status = redlock__subject_new(client->engine.settings.prefix, &name, 1, false, 0,
+                                      &self.subject, error);
+    if (status == REDLOCK_OK)
+        status = gather(client, &self, error);
+    if (status == REDLOCK_OK)
+        *report = self.report;
+    redlock__subject_unref(self.subject);
+    return status;
+}

@@ -1,0 +1,252 @@
+#include "io/client.h"
+
+#include "io/platform.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A turn this late means that the loop was blocked. */
+#define LATE_US 5000
+
+static void on_idle(uv_idle_t *idle);
+
+static void release_handle(redlock_client *client)
+{
+    if (--client->open_handles > 0)
+        return;
+    redlock__done_cb on_closed = client->on_closed;
+    void *data = client->closed_data;
+    redlock__engine_unref(&client->engine);
+    redlock_error error;
+    if (on_closed != NULL)
+        on_closed(redlock__succeed(&error), NULL, &error, data);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    release_handle(handle->data);
+}
+
+/* Replies that arrived while the loop was blocked must not count as silence. */
+static void read_links(redlock_client *client)
+{
+    FOR_EACH_NODE (node, client->engine.all_nodes) {
+        redlock__link *link = client->connections[node][CHANNEL_COMMANDS].link;
+        if (link != NULL)
+            redlock__link_read(link);
+    }
+}
+
+static void on_timer(uv_timer_t *timer);
+
+/* A timer that is too early only costs an idle turn, which is cheaper than setting it each time. */
+static void set_timer(redlock_client *client)
+{
+    if (client->due_us >= client->timer_us)
+        return;
+    client->timer_us = client->due_us;
+    int64_t pause_ms = (client->due_us - redlock__clock_us() + US_PER_MS - 1) / US_PER_MS;
+    uv_update_time(client->loop);
+    uv_timer_start(&client->timer, on_timer, (uint64_t)max64(pause_ms, 1), 0);
+}
+
+static void run_turn(redlock_client *client, bool before_poll)
+{
+    redlock__engine *engine = &client->engine;
+    if (redlock__clock_us() - LATE_US > client->due_us)
+        read_links(client);
+    client->due_us = redlock__turn(engine);
+    client->turn_owed = client->due_us <= engine->now_us;
+    if (client->facade != NULL)
+        client->facade->after_turn(client->facade);
+    if (engine->phase == ENGINE_CLOSED) {
+        uv_close((uv_handle_t *)&client->idle, on_handle_closed);
+        uv_close((uv_handle_t *)&client->check, on_handle_closed);
+        uv_close((uv_handle_t *)&client->timer, on_handle_closed);
+        return;
+    }
+    /* After a callback, UV_RUN_ONCE must return to its caller and not go to sleep. */
+    if (client->turn_owed || (before_poll && engine->called_back))
+        uv_idle_start(&client->idle, on_idle);
+    else
+        uv_idle_stop(&client->idle);
+    if (client->due_us > engine->now_us)
+        set_timer(client);
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    redlock_client *client = idle->data;
+    if (client->turn_owed)
+        run_turn(client, true);
+}
+
+static void on_check(uv_check_t *check)
+{
+    redlock_client *client = check->data;
+    if (client->turn_owed)
+        run_turn(client, false);
+    else
+        uv_idle_stop(&client->idle);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    redlock_client *client = timer->data;
+    client->timer_us = NEVER;
+    run_turn(client, true);
+}
+
+static void request_turn(redlock__engine *engine)
+{
+    redlock_client *client = client_of(engine);
+    if (engine->phase == ENGINE_CLOSED)
+        return;
+    client->turn_owed = true;
+    uv_idle_start(&client->idle, on_idle);
+}
+
+static void on_link_up(void *data)
+{
+    redlock__connection *connection = data;
+    redlock__on_up(&connection->client->engine, connection->node, connection->channel);
+    request_turn(&connection->client->engine);
+}
+
+static void on_link_reply(void *data, const redlock__reply *reply)
+{
+    redlock__connection *connection = data;
+    redlock__on_reply(&connection->client->engine, connection->node, connection->channel, reply);
+    request_turn(&connection->client->engine);
+}
+
+static void on_link_down(void *data, redlock_node_code code, const char *detail)
+{
+    redlock__connection *connection = data;
+    redlock__on_down(&connection->client->engine, connection->node, connection->channel, code,
+                     detail);
+    request_turn(&connection->client->engine);
+}
+
+static void on_link_closed(void *data)
+{
+    release_handle(((redlock__connection *)data)->client);
+}
+
+static bool connect_node(redlock__engine *engine, unsigned node, redlock__channel channel)
+{
+    static const redlock__link_events events = {on_link_up, on_link_reply, on_link_down,
+                                                on_link_closed};
+    redlock_client *client = client_of(engine);
+    redlock__connection *connection = &client->connections[node][channel];
+    *connection = (redlock__connection){.client = client, .node = node, .channel = channel};
+    connection->link = redlock__link_open(client->loop, &client->addresses.addresses[node],
+                                          client->config, client->tls, &events, connection);
+    client->open_handles += connection->link != NULL;
+    return connection->link != NULL;
+}
+
+static void disconnect_node(redlock__engine *engine, unsigned node, redlock__channel channel)
+{
+    redlock__connection *connection = &client_of(engine)->connections[node][channel];
+    if (connection->link != NULL)
+        redlock__link_close(connection->link);
+    connection->link = NULL;
+}
+
+static void send_command(redlock__engine *engine, unsigned node, redlock__channel channel,
+                         size_t count, const char *const *arguments, const size_t *lengths)
+{
+    redlock__link_send(client_of(engine)->connections[node][channel].link, count, arguments,
+                       lengths);
+}
+
+static void flush_node(redlock__engine *engine, unsigned node, redlock__channel channel)
+{
+    redlock__link_flush(client_of(engine)->connections[node][channel].link);
+}
+
+static int64_t read_clock(redlock__engine *engine)
+{
+    (void)engine;
+    return redlock__clock_us();
+}
+
+static bool read_random(redlock__engine *engine, void *bytes, size_t count)
+{
+    (void)engine;
+    return uv_random(NULL, NULL, bytes, count, 0, NULL) == 0;
+}
+
+static void destroy(redlock__engine *engine)
+{
+    redlock_client *client = client_of(engine);
+    if (client->facade != NULL)
+        client->facade->destroy(client->facade);
+    redlock__tls_context_free(client->tls);
+    redlock__free_addresses(&client->addresses);
+    redlock_config_free(client->config);
+    free(client);
+}
+
+static redlock_status prepare(redlock_client *client, const char *nodes,
+                              const redlock_config *config, redlock_error *error)
+{
+    static const redlock__host host = {read_clock,   read_random, connect_node, disconnect_node,
+                                       send_command, flush_node,  request_turn, destroy};
+    redlock_status status = redlock__config_copy(config, &client->config, error);
+    if (status == REDLOCK_OK)
+        status = redlock__parse_addresses(nodes, &client->addresses, error);
+    const char *labels[REDLOCK_MAX_NODES];
+    for (size_t i = 0; status == REDLOCK_OK && i < client->addresses.count; i++) {
+        labels[i] = client->addresses.addresses[i].label;
+        if (client->addresses.addresses[i].tls && client->tls == NULL)
+            status = redlock__tls_context_new(client->config, &client->tls, error);
+    }
+    if (status != REDLOCK_OK)
+        return status;
+    char label[MAX_LABEL_BYTES];
+    redlock__process_label(label, sizeof label);
+    client->config->settings.connect_timeout_ms = client->config->connect_timeout_ms;
+    return redlock__engine_init(&client->engine, &host, &client->config->settings, labels,
+                                (unsigned)client->addresses.count, label, error);
+}
+
+redlock_status redlock__client_new(const char *nodes, const redlock_config *config,
+                                   redlock_client **client, redlock_error *error)
+{
+    redlock_client *made = calloc(1, sizeof *made);
+    if (made == NULL) {
+        redlock__no_memory(error);
+        return REDLOCK_NO_MEMORY;
+    }
+    redlock_status status = prepare(made, nodes, config, error);
+    if (status != REDLOCK_OK) {
+        destroy(&made->engine);
+        return status;
+    }
+    made->pid = getpid();
+    *client = made;
+    return redlock__succeed(error);
+}
+
+void redlock__client_start(redlock_client *client, uv_loop_t *loop)
+{
+    client->loop = loop;
+    client->due_us = client->timer_us = NEVER;
+    uv_idle_init(loop, &client->idle);
+    uv_check_init(loop, &client->check);
+    uv_timer_init(loop, &client->timer);
+    client->idle.data = client->check.data = client->timer.data = client;
+    client->open_handles = 3;
+    uv_check_start(&client->check, on_check);
+    request_turn(&client->engine);
+}
+
+redlock_status redlock__check_process(const redlock_client *client, redlock_error *error)
+{
+    if (client->pid == getpid())
+        return REDLOCK_OK;
+    return redlock__fail(error, REDLOCK_MISUSE,
+                         "this client belongs to the parent process; open a new one after fork");
+}

@@ -1,0 +1,30 @@
+#include "io/platform.h"
+
+#include "core/text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef CLOCK_BOOTTIME
+#define STEADY_CLOCK CLOCK_BOOTTIME
+#else
+#define STEADY_CLOCK CLOCK_MONOTONIC
+#endif
+
+int64_t redlock__clock_us(void)
+{
+    struct timespec now = {0};
+    (void)clock_gettime(STEADY_CLOCK, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000 + 1;
+}
+
+void redlock__process_label(char *label, size_t size)
+{
+    char host[256] = "";
+    char shown[65];
+    (void)gethostname(host, sizeof host - 1);
+    (void)snprintf(label, size, "%ld:%s", (long)getpid(),
+                   redlock__printable(shown, sizeof shown, host, strlen(host)));
+}

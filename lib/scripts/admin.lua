@@ -1,0 +1,74 @@
+-- What operators ask of a node. ARGV: state key, an action, and its arguments:
+--   permissions            replies with the missing rules that locks need, the optional ones,
+--                          and the error that a write gets, or 0
+--   show KEY               replies as `list` does, for one key, whoever holds it
+--   list PATTERN CURSOR    replies with the next cursor, 1 if holders were left out, and for each of
+--                          our locks: its key, its waiters, then each token and its time left
+--   force KEY TOMBSTONE    replies with the time that the key has left, 0 if it is free, or -1 if
+--                          it is not ours
+
+-- include: common.lua
+local call = redis.call
+local action = ARGV[2]
+
+if action == 'permissions' then
+    -- include: permissions.lua
+    local channel = string.sub(state_key, 1, -6) .. 'wake:probe'
+    local optional = { { 'info', 'cluster' }, { 'publish', channel, '' }, { 'scan', '0', 'COUNT', '1' } }
+    -- First, since after any other write a script may exceed maxmemory.
+    local write = try('SET', scratch, '', 'XX')
+    return { missing(NEEDED), missing(optional), write or 0 }
+end
+
+local now_ms = math.floor(microseconds(call('TIME')) / 1000)
+local QUEUE, MOST_HOLDERS = ':__redlock:queue', 2048
+-- include: holder.lua
+
+local function is_ours(form, token)
+    return form == 'set' or (form == 'string' and string.find(token, '^rl:[xt]:'))
+end
+
+if action == 'force' then
+    local key = ARGV[3]
+    local form, token = read_holder(key)
+    if not is_ours(form, token) then
+        return form and -1 or 0
+    end
+    local left_ms = math.max(call('PTTL', key), 1)
+    call('SET', key, ARGV[4], 'PX', digits(left_ms))
+    return left_ms
+end
+
+local answer, room = { '0', 0 }, MOST_HOLDERS
+
+local function describe(key, form, token)
+    local waiters = call('ZRANGEBYSCORE', key .. QUEUE, digits(now_ms), '+inf', 'LIMIT', '0', '4096')
+    local lock = { key, #waiters }
+    if form == 'set' then
+        local members = call('ZRANGE', key, '0', digits(room), 'WITHSCORES')
+        for index = 1, math.min(#members, 2 * room), 2 do
+            lock[index + 2], lock[index + 3] = members[index], members[index + 1] - now_ms
+        end
+        answer[2] = #members > 2 * room and 1 or answer[2]
+        room = math.max(room - #members / 2, 0)
+    elseif form then
+        lock[3], lock[4] = string.sub(token, 1, 256), call('PTTL', key)
+    end
+    answer[#answer + 1] = lock
+end
+
+if action == 'show' then
+    describe(ARGV[3], read_holder(ARGV[3]))
+    return answer
+end
+
+local page = call('SCAN', ARGV[4], 'MATCH', ARGV[3], 'COUNT', '200')
+answer[1] = page[1]
+for _, key in ipairs(page[2]) do
+    -- The ACL may forbid some keys that SCAN shows.
+    local readable, form, token = pcall(read_holder, key)
+    if readable and is_ours(form, token) then
+        describe(key, form, token)
+    end
+end
+return answer

@@ -1,0 +1,39 @@
+-- Gives nothing if the key has room for the token; else the reason, the key's time left and who
+-- is there. The reasons are those of the client's attempt.
+local HELD, CROWDED, SLOT_TAKEN, MISMATCH = 1, 2, 3, 4
+
+local function refusal_by_holder(key, token)
+    local form, holder = read_holder(key)
+    if not form then
+        return
+    end
+    if form ~= 'set' or kind_of(holder) ~= kind_of(token) then
+        return { form == 'string' and HELD or CROWDED, call('PTTL', key), string.sub(holder, 1, 256) }
+    end
+    if kind_of(token) == 's' then
+        return
+    end
+    local slot, permits = read_permit(token)
+    local _, their_permits = read_permit(holder)
+    if permits ~= their_permits then
+        return { MISMATCH, 0, their_permits }
+    end
+    local marks = read_slots(key)
+    if marks[tonumber(slot)] then
+        local map = {}
+        for index = 1, permits do
+            map[index] = marks[index - 1] or '....'
+        end
+        local soonest_ms = call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]
+        return { SLOT_TAKEN, soonest_ms - now_ms, table.concat(map) }
+    end
+end
+
+local function put_token(key, token, lease_ms)
+    if kind_of(token) == 'x' then
+        call('SET', key, token, 'PX', lease_ms)
+    else
+        call('ZADD', key, 'GT', digits(now_ms + lease_ms), token)
+        fit_expiry(key)
+    end
+end

@@ -1,0 +1,29 @@
+-- Who holds a key. An exclusive holder is a string; readers and permits are the members of a
+-- sorted set, scored with their expiry. The includer defines now_ms.
+
+-- Like call, but gives nil for a key of another type.
+local function call_typed(...)
+    local reply = try(...)
+    if type(reply) ~= 'table' or not reply.err then
+        return reply
+    end
+    if not string.find(reply.err, 'WRONGTYPE', 1, true) then
+        error(reply.err, 0)
+    end
+end
+
+-- Gives nothing for a free key; else 'string', 'set' or 'other', and a token found there.
+local function read_holder(key)
+    local value = call_typed('GET', key)
+    if value ~= nil then
+        return value and 'string' or nil, value
+    end
+    local first = (call_typed('ZRANGE', key, '0', '0') or {})[1]
+    if not first or not string.find(first, '^rl:[sp]') then
+        return 'other', ''
+    end
+    if call('ZREMRANGEBYSCORE', key, '-inf', '(' .. digits(now_ms)) > 0 then
+        first = call('ZRANGE', key, '0', '0')[1]
+    end
+    return first and 'set', first
+end
