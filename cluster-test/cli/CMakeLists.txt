@@ -1,0 +1,22 @@
+if(NOT TARGET redlock_cli)
+    return()
+endif()
+
+add_library(cli_harness STATIC harness.c keyboard.c)
+redlock_target_defaults(cli_harness)
+target_link_libraries(cli_harness PUBLIC cluster_fixture PkgConfig::JANSSON)
+target_compile_definitions(cli_harness PRIVATE
+    PROGRAM_DIRECTORY="$<TARGET_FILE_DIR:redlock_cli>" SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
+
+foreach(topic usage run signals loss terminal lease inspect connection)
+    add_executable(cli_${topic}_test ${topic}_test.c)
+    redlock_target_defaults(cli_${topic}_test)
+    target_link_libraries(cli_${topic}_test PRIVATE cli_harness)
+    add_dependencies(cli_${topic}_test redlock_cli)
+    add_test(NAME cli-${topic} COMMAND cli_${topic}_test)
+    set_tests_properties(cli-${topic} PROPERTIES LABELS cluster TIMEOUT 180)
+endforeach()
+set_property(TEST cli-loss cli-signals APPEND PROPERTY LABELS threads)
+if(REDLOCK_TLS)
+    target_compile_definitions(cli_connection_test PRIVATE HAS_TLS)
+endif()
