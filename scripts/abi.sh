@@ -66,7 +66,7 @@ make_work_directory
 describe "$root/include" "$library.so" >"$work/now"
 check_names
 if [[ $* == update ]]; then
-    diff --new-file "$recorded" "$work/now" | grep '^[<>]' || say "Nothing has changed."
+    if diff --new-file --unified=0 "$recorded" "$work/now"; then say "Nothing has changed."; fi
     cp "$work/now" "$recorded"
     exit
 fi
