@@ -2,8 +2,8 @@
 --   permissions            replies with the missing rules that locks need, the optional ones,
 --                          and the error that a write gets, or 0
 --   show KEY               replies as `list` does, for one key, whoever holds it
---   list PATTERN CURSOR    replies with the next cursor, 1 if holders were left out, and for each of
---                          our locks: its key, its waiters, then each token and its time left
+--   list PATTERN CURSOR    replies with the next cursor, 1 if holders were left out, and for each
+--                          of our locks: its key, its waiters, then each token and its time left
 --   force KEY TOMBSTONE    replies with the time that the key has left, 0 if it is free, or -1 if
 --                          it is not ours
 
@@ -14,7 +14,9 @@ local action = ARGV[2]
 if action == 'permissions' then
     -- include: permissions.lua
     local channel = string.sub(state_key, 1, -6) .. 'wake:probe'
-    local optional = { { 'info', 'cluster' }, { 'publish', channel, '' }, { 'scan', '0', 'COUNT', '1' } }
+    local optional = {
+        { 'info', 'cluster' }, { 'publish', channel, '' }, { 'scan', '0', 'COUNT', '1' },
+    }
     -- First, since after any other write a script may exceed maxmemory.
     local write = try('SET', scratch, '', 'XX')
     return { missing(NEEDED), missing(optional), write or 0 }
@@ -42,7 +44,8 @@ end
 local answer, room = { '0', 0 }, MOST_HOLDERS
 
 local function describe(key, form, token)
-    local waiters = call('ZRANGEBYSCORE', key .. QUEUE, digits(now_ms), '+inf', 'LIMIT', '0', '4096')
+    local queue = key .. QUEUE
+    local waiters = call('ZRANGEBYSCORE', queue, digits(now_ms), '+inf', 'LIMIT', '0', '4096')
     local lock = { key, #waiters }
     if form == 'set' then
         local members = call('ZRANGE', key, '0', digits(room), 'WITHSCORES')

@@ -1,5 +1,5 @@
 -- Reads, repairs and promotes the node's guard record:
---   "FORMAT STATE RUN_ID NONCE SINCE_MS QUARANTINE_MS", with '-' for a run_id that nobody could read.
+--   "FORMAT STATE RUN_ID NONCE SINCE_MS QUARANTINE_MS", with '-' for an unknown run_id.
 -- INFO is read here, so that nothing can erase data between its signs and the record.
 --
 -- ARGV: state key, action, a fresh nonce, the client's own quarantine (ms), the longest that it
@@ -45,9 +45,10 @@ end
 
 local function reply(unfit, record, highest)
     local valkey, policy = info_field('valkey_version'), info_field('maxmemory_policy') or ''
-    local version = valkey and 'valkey ' .. valkey or 'redis ' .. (info_field('redis_version') or '')
+    local release = info_field('redis_version')
+    local version = valkey and 'valkey ' .. valkey or release and 'redis ' .. release or ''
     local evicts = policy ~= '' and policy ~= 'noeviction' and info_field('maxmemory') ~= '0'
-    return { now_us, unfit, record, info == '' and '' or version, policy, evicts and 1 or 0, highest }
+    return { now_us, unfit, record, version, policy, evicts and 1 or 0, highest }
 end
 
 if info_field('cluster_enabled') == '1' then
@@ -81,14 +82,16 @@ if (tonumber(string.match(text, '^%d+')) or 0) > FORMAT then
 end
 local state, owner, nonce, since_ms, quarantine_ms =
     string.match(text, '^%d+ (%a+) (%S+) (%S+) (%d+) (%d+)$')
-since_ms, quarantine_ms = tonumber(since_ms), math.max(tonumber(quarantine_ms) or 0, own_quarantine_ms)
+since_ms = tonumber(since_ms)
+quarantine_ms = math.max(tonumber(quarantine_ms) or 0, own_quarantine_ms)
+longest_quarantine_ms = math.max(quarantine_ms, longest_quarantine_ms)
 
 -- A client without INFO can neither check a run_id nor write one. Taking its record as foreign
 -- would let an operator's first look stop all nodes at once.
 local trusted = owner == run_id or (owner and run_id == '-') or (owner == '-' and not strict)
 if not trusted then
-    state, owner, nonce, since_ms = text == '' and 'pending' or 'quarantined', run_id, fresh_nonce, now_ms
-    quarantine_ms = math.max(quarantine_ms, longest_quarantine_ms)
+    state = text == '' and 'pending' or 'quarantined'
+    owner, nonce, since_ms, quarantine_ms = run_id, fresh_nonce, now_ms, longest_quarantine_ms
     if only_a_restart_erased() then
         since_ms = now_ms - math.max(info_field('uptime_in_seconds') - 1, 0) * 1000
     end
@@ -97,15 +100,16 @@ elseif owner == '-' then
 end
 
 local expected = nonce == ARGV[8]
-local served = now_ms > since_ms + math.max(quarantine_ms, longest_quarantine_ms)
+local served = now_ms > since_ms + longest_quarantine_ms
 if action == 'init' or (expected and action == 'found' and state == 'pending')
     or (expected and action == 'promote' and state ~= 'voting' and served) then
     state = 'voting'
-    quarantine_ms = action == 'init' and own_quarantine_ms or math.max(quarantine_ms, longest_quarantine_ms)
+    quarantine_ms = action == 'init' and own_quarantine_ms or longest_quarantine_ms
     need('HSET', state_key, 'floor', digits(math.max(now_us, ARGV[9], tonumber(stored[2]) or 0)))
 end
 
-local record = table.concat({ FORMAT, state, owner, nonce, digits(since_ms), digits(quarantine_ms) }, ' ')
+local record =
+    table.concat({ FORMAT, state, owner, nonce, digits(since_ms), digits(quarantine_ms) }, ' ')
 if record ~= text then
     need('HSET', state_key, 'record', record)
 end

@@ -8,7 +8,8 @@ local function refusal_by_holder(key, token)
         return
     end
     if form ~= 'set' or kind_of(holder) ~= kind_of(token) then
-        return { form == 'string' and HELD or CROWDED, call('PTTL', key), string.sub(holder, 1, 256) }
+        local reason = form == 'string' and HELD or CROWDED
+        return { reason, call('PTTL', key), string.sub(holder, 1, 256) }
     end
     if kind_of(token) == 's' then
         return
