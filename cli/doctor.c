@@ -28,6 +28,12 @@ static size_t spare_nodes(const redlock_nodes_report *report)
     return report->voting > report->quorum ? report->voting - report->quorum : 0;
 }
 
+/* A node that refuses the login is reachable, but tells nothing. */
+static bool was_timed(const redlock_node_report *node)
+{
+    return node->reachable && node->round_trip_us > 0;
+}
+
 static json_t *text_if_known(const char *text)
 {
     return text[0] != '\0' ? cli_json_text(text) : json_null();
@@ -43,8 +49,8 @@ static json_t *node_as_json(const redlock_node_report *node)
         json_t *value;
     } fields[] = {
         {"problem", text_if_known(node->problem)},
-        {"round_trip_us", node->reachable ? json_integer(node->round_trip_us) : json_null()},
-        {"clock_offset_us", node->reachable ? json_integer(node->clock_offset_us) : json_null()},
+        {"round_trip_us", was_timed(node) ? json_integer(node->round_trip_us) : json_null()},
+        {"clock_offset_us", was_timed(node) ? json_integer(node->clock_offset_us) : json_null()},
         {"version", text_if_known(node->version)},
         {"role", text_if_known(node->role)},
         {"run_id", text_if_known(node->run_id)},
@@ -82,7 +88,7 @@ static void add_node(table *rows, const redlock_node_report *node)
 {
     table_add(rows, "%s", node->address);
     table_add(rows, "%s", redlock_node_code_name(node->code));
-    if (!node->reachable) {
+    if (!was_timed(node)) {
         table_add_blanks(rows, rows->column_count - 2);
         return;
     }

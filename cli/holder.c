@@ -7,13 +7,12 @@
 
 char *holder_identity(const redlock_holder_report *holder)
 {
+    /* A tombstone carries the label of whoever forced the release. */
+    const char *lead = holder->kind == REDLOCK_HOLDER_TOMBSTONE ? "a forced release from " : "";
     if (holder->pid != 0) {
-        return cli_format("%s (pid %" PRId64 ")", holder->host, holder->pid);
+        return cli_format("%s%s (pid %" PRId64 ")", lead, holder->host, holder->pid);
     }
-    if (holder->kind == REDLOCK_HOLDER_TOMBSTONE) {
-        return cli_format("a forced release");
-    }
-    return cli_format("%s", holder->host[0] != '\0' ? holder->host : "another program");
+    return cli_format("%s%s", lead, holder->host[0] != '\0' ? holder->host : "another program");
 }
 
 char *holder_summary(redlock_client *client, const char *name)

@@ -6,8 +6,6 @@
 
 #include <stdio.h>
 
-#define RISK "a lock that a restarted node has forgotten can be granted a second time"
-
 static bool force;
 
 static int init(char **operands, size_t operand_count)
@@ -25,12 +23,13 @@ static int init(char **operands, size_t operand_count)
     if (status != REDLOCK_OK) {
         code = cli_fail(&error);
         if (status == REDLOCK_BUSY) {
-            cli_say("--force goes ahead, but then " RISK ": stop every holder first");
+            cli_say("to go ahead all the same, stop every holder and give --force");
         }
         return code;
     }
     if (force) {
-        cli_say("warning: until the leases from before now have ended, " RISK);
+        cli_say("warning: until the leases from before now have ended, a lock that a restarted "
+                "node has forgotten can be granted a second time");
     }
     if (cli_wants_json) {
         cli_print_json(json_pack("{sb sb}", "initialized", true, "forced", force));
@@ -49,12 +48,12 @@ const cli_command cli_init_command = {
     .name = "init",
     .summary = "Declare a new set of nodes fit to vote",
     .usage = "[OPTION]...",
-    .details =
-        "Lets new nodes vote at once, and stores the quarantine on them, even a shorter one.\n"
-        "Only --guard strict needs it: otherwise the first client does the same. Nodes that\n"
-        "have granted a lock need --force, and then\n" RISK ".\n\n"
-        "Exit status: 0; 1 the nodes are in use; 64 usage; 69 a node did not answer;\n"
-        "77 authentication; 78 unsafe configuration.",
+    .details = "Lets new nodes vote at once, and stores the quarantine on them, even a shorter\n"
+               "one. Only --guard strict needs it: otherwise the first client does the same.\n"
+               "Nodes that have granted a lock need --force, and then a lock that a restarted\n"
+               "node has forgotten can be granted a second time.\n\n"
+               "Exit status: 0; 1 the nodes are in use; 64 usage; 69 a node did not answer;\n"
+               "77 authentication; 78 unsafe configuration.",
     .flags = {init_flags, cli_json_flags},
     .run = init,
 };

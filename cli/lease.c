@@ -204,15 +204,14 @@ const cli_command cli_acquire_command = {
     .name = "acquire",
     .summary = "Take a lock for a fixed time, and print its ticket",
     .usage = "[OPTION]... NAME",
-    .details =
-        "Waits for the lock NAME and prints a ticket for extend and release. Nothing renews\n"
-        "the lease, and nothing stops your script when it ends: prefer run where it fits.\n"
-        "--json also gives the fence.\n\n"
-        "Exit status: 0; 1 busy; 64 usage; 69 no quorum; 74 the ticket could not be written;\n"
-        "77 authentication; 78 unsafe configuration.\n\n"
-        "  ticket=$(redlock acquire --ttl 1m deploy) || exit\n"
-        "  ./migrate && redlock extend \"$ticket\" && ./restart\n"
-        "  redlock release \"$ticket\"",
+    .details = "Waits for the lock NAME and prints a ticket for extend and release. Nothing\n"
+               "renews the lease, and nothing stops your script when it ends: prefer run where\n"
+               "it fits. --json also gives the fence.\n\n"
+               "Exit status: 0; 1 busy; 64 usage; 69 no quorum; 74 ticket not written;\n"
+               "77 authentication; 78 unsafe configuration.\n\n"
+               "  ticket=$(redlock acquire --ttl 1m deploy) || exit\n"
+               "  ./migrate && redlock extend \"$ticket\" && ./restart\n"
+               "  redlock release \"$ticket\"",
     .flags = {take_flags, cli_json_flags, cli_verbose_flags},
     .max_operands = 1,
     .run = acquire,
@@ -222,11 +221,10 @@ const cli_command cli_extend_command = {
     .name = "extend",
     .summary = "Lengthen the lease of a ticket",
     .usage = "[OPTION]... TICKET",
-    .details =
-        "Makes the lease last at least the ttl from now. It never shortens a lease, and the\n"
-        "ticket stays the same.\n\n"
-        "Exit status: 0; 124 the lock was lost; 64 usage; 69 no quorum, and the old lease\n"
-        "stands; 77 authentication; 78 unsafe configuration.",
+    .details = "Makes the lease last at least the ttl from now. It never shortens a lease, and\n"
+               "the ticket stays the same.\n\n"
+               "Exit status: 0; 124 the lock was lost; 64 usage; 69 no quorum, and the old\n"
+               "lease stands; 77 authentication; 78 unsafe configuration.",
     .flags = {extend_flags, cli_json_flags},
     .max_operands = 1,
     .run = extend,
@@ -236,11 +234,11 @@ const cli_command cli_release_command = {
     .name = "release",
     .summary = "Give a lock back, or take it from its holder",
     .usage = "[OPTION]... TICKET\n--force [OPTION]... NAME",
-    .details =
-        "Releases the lock of a ticket. With --force it takes NAME from its holders, who\n"
-        "notice at their next renewal; a successor gets in once their lease would have ended.\n\n"
-        "Exit status: 0; 124 the lock had been lost; 1 the key is another program's;\n"
-        "64 usage; 69 no quorum; 77 authentication; 78 unsafe configuration.",
+    .details = "Releases the lock of a ticket. With --force it takes NAME from its holders,\n"
+               "who notice at their next renewal; a successor gets in once their lease would\n"
+               "have ended.\n\n"
+               "Exit status: 0; 124 the lock had been lost; 1 the key is another program's;\n"
+               "64 usage; 69 no quorum; 77 authentication; 78 unsafe configuration.",
     .flags = {release_flags, cli_json_flags},
     .max_operands = 1,
     .run = release,

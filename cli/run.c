@@ -181,9 +181,9 @@ const cli_command cli_run_command = {
     .summary = "Hold a lock while a command runs",
     .usage = "[OPTION]... NAME [--] COMMAND [ARGUMENT]...\n[OPTION]... NAME -c STRING",
     .details = "Waits for the lock NAME, runs COMMAND, renews the lock meanwhile, and releases\n"
-               "it. COMMAND gets REDLOCK_NAME and REDLOCK_FENCE, and with --permits REDLOCK_SLOT.\n"
-               "If the lock cannot be kept, COMMAND's process group gets TERM and then KILL, in\n"
-               "time to be dead before anyone else can have the lock.\n\n"
+               "it. COMMAND gets REDLOCK_NAME and REDLOCK_FENCE, and with --permits\n"
+               "REDLOCK_SLOT. If the lock cannot be kept, COMMAND's process group gets TERM\n"
+               "and then KILL, in time to be dead before anyone else can have the lock.\n\n"
                "Exit status: COMMAND's, or 128 + its signal; 1 busy; 124 the lock was lost;\n"
                "64 usage; 69 no quorum; 77 authentication; 78 unsafe configuration;\n"
                "126 COMMAND cannot be run; 127 it was not found.\n\n"

@@ -80,6 +80,10 @@ static void help_and_version_need_no_nodes(void **state)
     assert_contains(help->out, "--hold-at-least DURATION");
     assert_string_equal(expect(0, "redlock help run")->out, help->out);
     assert_string_equal(expect(0, "redlock run -nh")->out, help->out);
+    assert_string_equal(expect(1, "for name in run acquire extend release status doctor init; do "
+                                  "redlock help $name; done | grep '.\\{81\\}'")
+                            ->out,
+                        "");
     assert_contains(expect(74, "redlock --help >&-")->err, "cannot write");
 }
 
