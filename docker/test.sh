@@ -59,9 +59,9 @@ on_nodes() {
 }
 
 expect_status() {
-    local status=0
-    "$redlock" run --ttl 5s "${@:2}" true 2>/dev/null || status=$?
-    [[ $status == "$1" ]] || fail "redlock run ${*:2} gave $status, not $1"
+    local status=0 output
+    output=$("$redlock" run --ttl 5s "${@:2}" true 2>&1) || status=$?
+    [[ $status == "$1" ]] || fail "redlock run ${*:2} gave $status, not $1: $output"
 }
 
 expect_working_locks() {

@@ -18,13 +18,16 @@ cmake_build() {
     quietly cmake --build "$2" --parallel "$cores"
 }
 
-# link_and_run SOURCE COMPILER_AND_FLAGS...: with the redlock.pc that pkg-config finds.
+# link_and_run SOURCE COMPILER_AND_FLAGS...: shared, then static, through pkg-config.
 link_and_run() {
-    local flags static=()
-    [[ " $* " != *' -static '* ]] || static=(--static)
-    read -ra flags < <(pkg-config "${static[@]}" --cflags --libs redlock)
-    quietly "${@:2}" "$1" "${flags[@]}" -o "$work/program"
-    LD_LIBRARY_PATH=${library_dir-} on_nodes "$work/program"
+    local flags
+    read -ra flags < <(pkg-config --cflags --libs redlock)
+    quietly "${@:2}" "$1" "${flags[@]}" -o "$work/shared"
+    LD_LIBRARY_PATH=${library_dir-} on_nodes "$work/shared"
+
+    read -ra flags < <(pkg-config --static --cflags --libs redlock)
+    quietly "${@:2}" "$1" "${flags[@]/#-lredlock/-l:libredlock.a}" -o "$work/static"
+    on_nodes "$work/static"
 }
 
 run_user_project() {
@@ -68,7 +71,6 @@ check_readme() {
     for example in "$work"/readme/*.c; do
         [[ -e $example ]] || die "README.md has no C example"
         link_and_run "$example" cc "${strict[@]}"
-        link_and_run "$example" cc "${strict[@]}" -static
     done
 }
 
@@ -83,7 +85,6 @@ check_installed_tree() (
 
     check_headers "$prefix/include"
     link_and_run "$work/user/take_lock.c" cc -std=c11 "${strict[@]}"
-    link_and_run "$work/user/take_lock.c" cc -std=c11 "${strict[@]}" -static
     link_and_run "$work/user/take_lock.c" c++ -x c++ -std=c++11 "${strict[@]}"
     cmake_build "$work/user" "$work/found" -DCMAKE_PREFIX_PATH="$prefix"
     run_user_project "$work/found"
