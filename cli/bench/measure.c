@@ -53,6 +53,10 @@ static void in_processes(bench_run *run, int64_t count, void (*body)(bench_run *
             }
         }
     }
+    /* An earlier failure, or a signal to this process, takes precedence in the report. */
+    if (run->stopped) {
+        bench_fail_system(run, "a worker process stopped early", "it got a signal");
+    }
 }
 
 /* ---- Latency and throughput ---- */

@@ -116,12 +116,11 @@ int bench_caught_signal(void)
 
 void bench_tick(bench_run *run)
 {
-    if (getpid() == run->owner) {
-        if (caught_signal != 0) {
-            run->stopped = true;
-        }
+    bool is_owner = getpid() == run->owner;
+    if (caught_signal != 0 || (!is_owner && getppid() != run->owner)) {
+        run->stopped = true;
+    }
+    if (is_owner) {
         bench_progress_show(run);
-    } else if (caught_signal != 0 || getppid() != run->owner) {
-        bench_fail_system(run, "a worker process stopped early", "it got a signal");
     }
 }

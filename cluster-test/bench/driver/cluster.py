@@ -98,7 +98,7 @@ class Cluster:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            start_new_session=True,
+            preexec_fn=os.setpgrp,
         )
         cleanup.enter_context(keeper)
         assert keeper.stdin is not None and keeper.stdout is not None

@@ -83,7 +83,10 @@ def measure(arguments: argparse.Namespace, results: Results, cleanup: ExitStack)
         for name, scenario in SCENARIOS.items():
             due = scenario not in ONCE or number == arguments.rounds
             if due and name in (arguments.scenarios or SCENARIOS):
-                scenario(bench)
+                try:
+                    scenario(bench)
+                except BenchError as failure:
+                    results.failures.append(f"round {number}, {name}: {failure}")
     return setup
 
 
@@ -113,8 +116,10 @@ def main() -> None:
         path = arguments.build / "performance.svg"
         path.write_text(picture)
         print(f"The plot is in {path}")
-        if arguments.docs:
-            write_docs(report, picture)
+    if results.failures:
+        raise BenchError("\n".join(["figures are missing", *results.failures]))
+    if arguments.docs and picture:
+        write_docs(report, picture)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ class LogAxis:
         return LEFT + (RIGHT - LEFT) * (math.log10(time_us) - self.low) / (self.high - self.low)
 
     def grid(self, top: int, bottom: int) -> Iterator[str]:
-        for time_us in (step * 10**power for power in range(8) for step in (1, 3)):
+        steps = (1, 2, 5) if self.high - self.low < 3 else (1,)
+        for time_us in (step * 10**power for power in range(8) for step in steps):
             if LEFT <= (x := self.x(time_us)) <= RIGHT:
                 yield line(x, top, x, bottom, FAINT, 1)
                 yield text(

@@ -13,6 +13,7 @@ class Results:
     rounds: list[Round] = field(default_factory=list)
     stalls: dict[tuple[str, str], str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # of ours or the floor's; a peer's is a note
 
     def record(self, scenario: str, contender: str, figures: dict[str, float]) -> None:
         for figure, value in figures.items():
