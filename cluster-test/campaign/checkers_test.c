@@ -151,13 +151,13 @@ static void plans_have_every_fault_and_spare_one_nodes_data(void **state)
     (void)state;
     static struct plan plan;
     for (uint64_t seed = 0; seed < 200; seed++) {
-        plan_make(&plan, seed, 5000 * MS);
+        plan_make(&plan, seed, 9000 * MS);
         unsigned kinds = 0;
         unsigned wiped = 0;
         for (size_t i = 0; i < plan.count; i++) {
             kinds |= 1U << plan.faults[i].kind;
             wiped |= fault_loses_data(&plan.faults[i]) ? plan.faults[i].nodes : 0;
-            assert_between(plan.faults[i].end_us, plan.faults[i].begin_us, 5000 * MS);
+            assert_between(plan.faults[i].end_us, plan.faults[i].begin_us, 9000 * MS);
         }
         assert_int_not_equal(wiped, ALL_NODES);
         assert_int_equal(set_has(kinds, FAULT_CLOCK), seed % 2);

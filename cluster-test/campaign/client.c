@@ -109,8 +109,12 @@ static bool acquire(struct hold *hold)
     turn->status = redlock_acquire_many(worker->client, names, turn->kind == LOCK_SEVERAL ? 2 : 1,
                                         &hold->options, &hold->lock, &error);
     turn->returned_us = turn->ended_us = now_us(worker);
-    if (!succeeded(turn->status, REDLOCK_BUSY, &error))
+    if (!succeeded(turn->status, REDLOCK_BUSY, &error)) {
+        if (hold->options.ttl_ms == RECOVERY_TTL_MS && hold->options.wait_ms > 0)
+            fprintf(stderr, "  client %u waited in vain: %s\n", worker->index / THREADS_PER_CLIENT,
+                    error.message);
         return false;
+    }
 
     note_validity(hold);
     turn->fence = redlock_fence(hold->lock);
@@ -168,7 +172,7 @@ static void use_at_random(struct hold *hold)
 {
     struct dice *dice = &hold->worker->dice;
     int64_t half_ms =
-        dice_one_in(dice, 16) ? dice_between(dice, 100, 400) : dice_between(dice, 1, 15);
+        dice_one_in(dice, 16) ? dice_between(dice, 100, 400) : dice_between(dice, 1, 8);
     work(hold, half_ms);
     redlock_error error;
     if (hold->turn.kind == LOCK_REENTRANT)

@@ -17,8 +17,8 @@ const char *lock_kind_name(enum lock_kind kind)
 
 const char *fault_kind_name(enum fault_kind kind)
 {
-    static const char *const names[FAULT_KIND_COUNT] = {"kill",    "empty",  "snapshot", "flush",
-                                                        "scripts", "freeze", "clock",    "drop",
+    static const char *const names[FAULT_KIND_COUNT] = {"kill",    "empty",  "stale", "flush",
+                                                        "scripts", "freeze", "clock", "drop",
                                                         "delay",   "split",  "pause"};
     return names[kind];
 }

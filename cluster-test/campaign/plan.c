@@ -16,7 +16,7 @@ struct planner {
 /* Mostly a minority; now and then a majority, which is what the restart guard is for. */
 static unsigned choose_nodes(struct dice *dice, unsigned candidates)
 {
-    int64_t wanted = dice_one_in(dice, 4) ? dice_between(dice, 3, 5) : dice_between(dice, 1, 2);
+    int64_t wanted = dice_one_in(dice, 3) ? dice_between(dice, 3, 5) : dice_between(dice, 1, 2);
     unsigned chosen = 0;
     while (wanted > 0 && chosen != candidates) {
         unsigned node = dice_below(dice, NODE_COUNT);
@@ -109,6 +109,6 @@ void plan_make(struct plan *plan, uint64_t seed, int64_t duration_us)
         plan->faults[plan->count++] = fault;
         kinds_left &= ~(1U << fault.kind);
         kinds_left = kinds_left == 0 ? all_kinds : kinds_left;
-        now_us += dice_between(&planner.dice, 10, 400) * 1000;
+        now_us += dice_between(&planner.dice, 10, 600) * 1000;
     }
 }

@@ -77,7 +77,7 @@ static bool direct(struct stage *stage, struct board *board, int64_t duration_ms
         !sabotage_nodes(stage, sabotage, history))
         return false;
     /* Only a run that is meant to get stuck need not allow for a busy machine. */
-    recover(stage, board, sabotage == SABOTAGE_NONE ? WAIT_PATIENCE_MS : 1000, history);
+    recover(stage, board, sabotage == SABOTAGE_KEY ? 1000 : WAIT_PATIENCE_MS, history);
     return true;
 }
 
