@@ -5,7 +5,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/redlock)
 install(TARGETS redlock_shared redlock_static EXPORT redlock
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/redlock TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/libredlock)
 
 install(EXPORT redlock NAMESPACE redlock:: FILE redlock-targets.cmake DESTINATION ${package_dir})
 configure_file(cmake/redlock-config.cmake.in redlock-config.cmake @ONLY)
