@@ -158,9 +158,9 @@ static void environment_gives_credentials_and_prefix(void)
 /* Every script and every branch of it that needs a command of its own. */
 static void use_every_kind_of_lock(struct user *holder, struct user *other)
 {
-    const redlock_options *const kinds[] = {
-        OPTIONS(.wait_ms = NEVER_MS), OPTIONS(.wait_ms = NEVER_MS, .shared = true),
-        OPTIONS(.wait_ms = NEVER_MS, .permits = 1, .min_hold_ms = 50)};
+    const redlock_options *const kinds[] = {OPTIONS(.wait_ms = NEVER_MS),
+                                            OPTIONS(.wait_ms = NEVER_MS, .shared = true),
+                                            OPTIONS(.wait_ms = NEVER_MS, .permits = 1)};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         struct claim *claim = hold(holder, "a", kinds[i]);
         struct claim *waiter = begin(other, "a", kinds[i == 2 ? 2 : 0]);
@@ -171,7 +171,7 @@ static void use_every_kind_of_lock(struct user *holder, struct user *other)
         assert_ok(outcome(waiter));
         assert_ok(release(waiter));
     }
-    assert_ok(try_lock(holder, "a+b", WAITING));
+    assert_ok(try_lock(holder, "a+b", OPTIONS(.wait_ms = NEVER_MS, .min_hold_ms = 50)));
     assert_eventually(no_keys_left());
 }
 

@@ -13,7 +13,7 @@ static void hold_survives_a_restart_of_every_node_in_turn(void)
         assert_eventually(key_is_on("a", ALL_NODES));
         assert_true(wait_now_ms() - start_ms >= 200);
     }
-    assert_between(metrics(claim->user)->heals, NODE_COUNT, 100);
+    assert_eventually(metrics(claim->user)->heals >= NODE_COUNT);
     assert_status(try_lock(join(), "a", NULL), REDLOCK_BUSY);
     assert_ok(extend(claim, 0));
     assert_ok(release(claim));

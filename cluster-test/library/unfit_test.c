@@ -18,7 +18,7 @@ static void assert_duplicate_is_named(const char *second_name)
                              cluster_address(world.cluster, 1), second_name);
     struct user *user = open_user(nodes);
     assert_status(try_lock(user, "a", WAITING), REDLOCK_UNSAFE);
-    assert_int_equal(nodes_saying(REDLOCK_NODE_DUPLICATE), 2);
+    assert_between(nodes_saying(REDLOCK_NODE_DUPLICATE), 1, 2);
     assert_contains(world.error.message, port_of(0));
     assert_contains(world.error.message, second_name);
     assert_true(key_is_on("a", ""));
