@@ -1,0 +1,19 @@
+if(NOT REDLOCK_BUILD_EXAMPLES)
+    return()
+endif()
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+find_package(SQLite3 REQUIRED)
+
+foreach(example reserve_stock approve_document)
+    add_executable(pausing_${example} ${PROJECT_SOURCE_DIR}/examples/${example}.c pause.c)
+    redlock_target_defaults(pausing_${example})
+    target_link_libraries(pausing_${example} PRIVATE redlock::redlock SQLite::SQLite3)
+endforeach()
+
+foreach(example reserve_stock approve_document scheduled_job async_service)
+    add_test(NAME example.${example}
+             COMMAND redlock-cluster exec -- ${Python3_EXECUTABLE} -B
+                     ${CMAKE_CURRENT_SOURCE_DIR}/${example}_test.py)
+    set_tests_properties(example.${example} PROPERTIES LABELS cluster TIMEOUT 120
+        ENVIRONMENT "EXAMPLES_DIRECTORY=$<TARGET_FILE_DIR:${example}>")
+endforeach()
