@@ -15,6 +15,8 @@ static char *put_grant_terms(char *out, const redlock__engine *engine, const red
     (void)key;
     const redlock__claim *claim = round->claim;
     out = put_number(out, round->lease_ms);
+    *out++ = ' ';
+    out = put_wide_number(out, round->fence);
     if (claim->ticket.arrival_us == 0)
         return out;
     *out++ = ' ';
@@ -44,7 +46,7 @@ static char *put_fence_terms(char *out, const redlock__engine *engine, const red
 {
     (void)engine;
     *out++ = 'f';
-    out = put_number(out, round->fence);
+    out = put_wide_number(out, round->fence);
     *out++ = ' ';
     return put_number(out, key->counter);
 }
@@ -57,14 +59,23 @@ static const redlock__round_type fence_type = {SCRIPT_EXTEND, false, put_fence_t
 static const redlock__round_type attach_type = {SCRIPT_EXTEND, false, redlock__put_extend_terms,
                                                 read_value, advance};
 
-/* The nodes' time, so that a fence also rises past what a node has forgotten. One node with a clock
- * far ahead must not drag proposals up to where each node would clamp them differently. */
-static int64_t propose_fence(redlock__engine *engine)
+/* The nodes' time, so that a fence also rises past what a node has forgotten. The attempts of one
+ * turn share a proposal, which makes their batch cheaper, until two of them meet on a counter. */
+static int64_t propose_fence(redlock__engine *engine, const redlock__subject *subject)
 {
     int64_t time_us = engine->now_us + engine->clock_offset_us;
-    int64_t lead_us = max64(engine->guard.quarantine_ms * US_PER_MS / 4, US_PER_MS);
-    engine->highest_fence = min64(max64(time_us, engine->highest_fence + 1), time_us + lead_us);
-    return engine->highest_fence;
+    bool fresh = engine->proposal >= max64(time_us, engine->highest_fence);
+    for (size_t i = 0; fresh && i < subject->key_count; i++)
+        fresh = engine->last_proposed[subject->keys[i].counter] != (uint16_t)engine->proposal;
+    if (!fresh) {
+        /* A node whose clock is far ahead must not drag us to where all clamp differently. */
+        int64_t lead_us = max64(engine->guard.quarantine_ms * US_PER_MS / 4, US_PER_MS);
+        engine->proposal = min64(max64(time_us, engine->highest_fence + 1), time_us + lead_us);
+        engine->highest_fence = engine->proposal;
+    }
+    for (size_t i = 0; i < subject->key_count; i++)
+        engine->last_proposed[subject->keys[i].counter] = (uint16_t)engine->proposal;
+    return engine->proposal;
 }
 
 redlock_status redlock__attempt_start(redlock__engine *engine, redlock_request *request)
@@ -93,7 +104,7 @@ redlock_status redlock__attempt_start(redlock__engine *engine, redlock_request *
         const redlock_options *options = &request->options;
         round->lease_ms = options->max_hold_ms > 0 ? min64(options->ttl_ms, options->max_hold_ms)
                                                    : options->ttl_ms;
-        round->fence = propose_fence(engine);
+        round->fence = propose_fence(engine, request->subject);
         attempt->valid_until_us = engine->now_us + validity_us(engine, round->lease_ms);
         engine->metrics.attempts++;
     }

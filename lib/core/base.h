@@ -9,6 +9,7 @@
 /* The scripts' numbers are exact below this. */
 #define EXACT_LIMIT (INT64_C(1) << 53)
 #define MAX_DIGITS 20
+#define WIDE_DIGITS 16
 
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
@@ -65,6 +66,15 @@ static inline char *put_number(char *out, int64_t number)
     while (length > 0)
         *out++ = reversed[--length];
     return out;
+}
+
+/* The same with 16 digits, so that the scripts can compare such numbers as text. */
+static inline char *put_wide_number(char *out, int64_t number)
+{
+    uint64_t rest = (uint64_t)number;
+    for (size_t i = WIDE_DIGITS; i > 0; i--, rest /= 10)
+        out[i - 1] = (char)('0' + rest % 10);
+    return out + WIDE_DIGITS;
 }
 
 /* The rank-th lowest, from 1, of the values of these nodes. */

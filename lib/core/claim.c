@@ -13,12 +13,10 @@ char *redlock__put_ticket(char *out, const redlock__engine *engine, char kind,
 {
     if (ticket.arrival_us == 0)
         return out;
-    int64_t rest = ticket.arrival_us;
-    for (size_t i = TICKET_TIME_DIGITS; i > 0; i--, rest /= 10)
-        out[i - 1] = (char)('0' + rest % 10);
-    out[TICKET_TIME_DIGITS] = kind;
-    memcpy(out + TICKET_TIME_DIGITS + 1, engine->client_id, CLIENT_ID_CHARS);
-    return put_number(out + TICKET_WAITER_OFFSET, ticket.waiter_id);
+    out = put_wide_number(out, ticket.arrival_us);
+    *out++ = kind;
+    memcpy(out, engine->client_id, CLIENT_ID_CHARS);
+    return put_number(out + CLIENT_ID_CHARS, ticket.waiter_id);
 }
 
 redlock__claim *redlock__claim_of_token(redlock__subject *subject, const char *token, size_t length,

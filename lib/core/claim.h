@@ -5,9 +5,8 @@
 #include "core/subject.h"
 
 #define CLIENT_ID_CHARS 16
-#define TICKET_TIME_DIGITS 16
 /* The arrival time, the kind, the client's id, then the waiter's. */
-#define TICKET_WAITER_OFFSET (TICKET_TIME_DIGITS + 1 + CLIENT_ID_CHARS)
+#define TICKET_WAITER_OFFSET (WIDE_DIGITS + 1 + CLIENT_ID_CHARS)
 #define MAX_TICKET_BYTES (TICKET_WAITER_OFFSET + 10)
 #define MAX_LABEL_BYTES 96
 #define MAX_TOKEN_BYTES 200

@@ -94,11 +94,13 @@ static int64_t flush_deadline_us(redlock__engine *engine)
     int64_t deadline_us = 0;
     FOR_EACH_NODE (index, engine->answering | engine->hopeful) {
         redlock__node *node = &engine->nodes[index];
-        if (!redlock__outbox_busy(engine, node))
+        bool owes = redlock__outbox_owes(engine, node);
+        if (!owes && node->outbox.sent.count == 0)
             continue;
         busy |= node_bit(index);
-        deadline_us =
-            max64(deadline_us, max64(engine->closing_us, node->heard_us) + timeout_us(engine) / 2);
+        /* What is written will arrive without us. */
+        int64_t grace_us = owes ? timeout_us(engine) / 2 : MIN_GRACE_US + 4 * node->round_trip_us;
+        deadline_us = max64(deadline_us, max64(engine->closing_us, node->heard_us) + grace_us);
     }
     int64_t limit_us = engine->closing_us + longest_wait_us(engine);
     return blocks_quorum(engine, busy) ? limit_us : min64(deadline_us, limit_us);

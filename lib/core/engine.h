@@ -54,6 +54,8 @@ struct redlock__engine {
     struct redlock__line *lines;
     uint32_t last_waiter_id;
     int64_t highest_fence;
+    int64_t proposal;
+    uint16_t last_proposed[FENCE_COUNTERS]; /* the low bits */
 
     redlock_lock *locks;
     redlock_lock *first_due; /* for a renewal */

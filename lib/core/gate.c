@@ -2,8 +2,6 @@
 
 #include "core/engine.h"
 
-#define MIN_GRACE_US 30000
-
 void redlock__tend_gate(redlock__engine *engine)
 {
     redlock__gate *gate = &engine->gate;

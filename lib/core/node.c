@@ -190,7 +190,7 @@ static void drop(redlock__engine *engine, redlock__node *node)
         node->guard.left_us = now_us;
     node->state = NODE_DOWN;
     node->down_code = node->failure;
-    node->vetted = node->stalled = node->load_denied = false;
+    node->vetted = node->stalled = node->load_denied = node->guard.doubted = false;
     node->loaded_scripts = node->bounces = 0;
     engine->host->disconnect(engine, node->index, CHANNEL_COMMANDS);
     redlock__wakeup_drop(engine, node);

@@ -6,6 +6,9 @@
 #include "core/outbox.h"
 #include "core/wakeup.h"
 
+/* How long the slower nodes get, at least, when a client opens and closes. */
+#define MIN_GRACE_US 30000
+
 typedef enum redlock__node_state {
     NODE_DOWN,
     NODE_CONNECTING,

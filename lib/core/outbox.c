@@ -1,5 +1,6 @@
 #include "core/outbox.h"
 
+#include "core/batch.h"
 #include "core/engine.h"
 
 #include <string.h>
@@ -53,10 +54,11 @@ static bool worth_sending(const redlock__engine *engine, const redlock__node *no
 {
     const redlock__claim *claim = round->claim;
     bool pending = (round->pending & node_bit(node->index)) != 0;
-    if (round->type->script == SCRIPT_RELEASE)
-        return pending || ((claim->touched & node_bit(node->index)) != 0 &&
-                           engine->now_us < claim->expires_us);
-    return pending && !claim->ended && engine->now_us < round->started_us + timeout_us(engine);
+    if (round->type->script != SCRIPT_RELEASE)
+        return pending && !claim->ended && engine->now_us < round->started_us + timeout_us(engine);
+    if ((claim->touched & node_bit(node->index)) != 0 && engine->now_us < claim->expires_us)
+        return true;
+    return pending && (round->owner != NULL || (engine->answering & node_bit(node->index)) != 0);
 }
 
 static void fail_if_unservable(redlock__engine *engine, const redlock__node *node,
@@ -117,14 +119,16 @@ void redlock__outbox_review(redlock__engine *engine, redlock__node *node)
         redlock__round_note(engine, peek(&outbox->sent, i), node->index, REDLOCK_NODE_TIMEOUT);
 }
 
-bool redlock__outbox_busy(redlock__engine *engine, redlock__node *node)
+bool redlock__outbox_owes(redlock__engine *engine, redlock__node *node)
 {
-    bool busy = node->outbox.sent.count > 0;
-    for (size_t script = 0; !busy && script < BATCHED_SCRIPTS; script++) {
-        compact(engine, node, &node->outbox.unsent[script]);
-        busy = node->outbox.unsent[script].count > 0;
+    for (size_t script = 0; script < BATCHED_SCRIPTS; script++) {
+        redlock__ring *unsent = &node->outbox.unsent[script];
+        while (unsent->count > 0 && !worth_sending(engine, node, peek(unsent, 0)))
+            finish(engine, node, pop(unsent), REDLOCK_NODE_TIMEOUT);
+        if (unsent->count > 0)
+            return true;
     }
-    return busy;
+    return false;
 }
 
 void redlock__outbox_free(redlock__outbox *outbox)
@@ -240,40 +244,6 @@ static void on_batch_reply(redlock__engine *engine, redlock__node *node, const r
     }
 }
 
-static redlock__arguments *begin_batch(redlock__engine *engine, redlock__node *node,
-                                       redlock__script script)
-{
-    redlock__arguments *arguments = redlock__call_begin(engine, node);
-    if (arguments == NULL || script == SCRIPT_RELEASE)
-        return arguments;
-    redlock__add_text(arguments, node->guard.record);
-    /* So a frozen node does not act, when it thaws, for a client that has long moved on. */
-    add_number(arguments, engine->now_us + node->clock_offset_us + timeout_us(engine));
-    if (script == SCRIPT_ACQUIRE) {
-        add_number(arguments, engine->guard.quarantine_ms * US_PER_MS / 2);
-        add_number(arguments, queue_lease_ms(engine));
-    }
-    return arguments;
-}
-
-static void add_rows(const redlock__engine *engine, redlock__arguments *arguments,
-                     const redlock__round *round)
-{
-    const redlock__claim *claim = round->claim;
-    const redlock__subject *subject = claim->subject;
-    bool acquires = round->type->script == SCRIPT_ACQUIRE;
-    for (size_t i = 0; i < subject->key_count; i++) {
-        const redlock__key *key = &subject->keys[i];
-        add_bytes(arguments, subject_key(subject, i), key->length);
-        if (acquires)
-            add_number(arguments, key->counter);
-        add_bytes(arguments, claim->token, acquires && i > 0 ? 0 : claim->token_length);
-        add_scratch(arguments, round->type->put_terms(arguments->scratch_end, engine, round, key));
-        if (acquires)
-            add_number(arguments, round->fence);
-    }
-}
-
 static void note_sent(const redlock__engine *engine, redlock__node *node, redlock__round *round)
 {
     redlock__claim *claim = round->claim;
@@ -296,7 +266,8 @@ static bool send_batch(redlock__engine *engine, redlock__node *node, redlock__sc
         redlock__node_fail(node, REDLOCK_NODE_ERROR, "this client is out of memory");
         return false;
     }
-    redlock__arguments *arguments = begin_batch(engine, node, script);
+    redlock__arguments *arguments = redlock__call_begin(engine, node);
+    redlock__round *batch[BATCH_ROWS];
     size_t rows = 0;
     size_t key_bytes = 0;
     uint32_t rounds = 0;
@@ -311,15 +282,15 @@ static bool send_batch(redlock__engine *engine, redlock__node *node, redlock__sc
         } else if (round->type->grants && !votes) {
             finish(engine, node, round, redlock__node_code(engine, node));
         } else {
-            add_rows(engine, arguments, round);
             note_sent(engine, node, round);
             rows += rows_of(round);
             key_bytes += round->claim->subject->keys_bytes;
-            rounds++;
+            batch[rounds++] = round;
         }
     }
     if (rounds == 0)
         return false;
+    redlock__encode_batch(engine, node, script, batch, rounds);
     node->script_calls++;
     node->operations += rounds;
     redlock__call_send(
@@ -345,7 +316,9 @@ void redlock__outbox_send(redlock__engine *engine, redlock__node *node)
 
 void redlock__outbox_ping(redlock__engine *engine, redlock__node *node)
 {
-    if (begin_batch(engine, node, SCRIPT_EXTEND) != NULL)
-        redlock__call_send(engine, node,
-                           (redlock__call){.on_reply = on_batch_reply, .script = SCRIPT_EXTEND});
+    if (redlock__call_begin(engine, node) == NULL)
+        return;
+    redlock__encode_batch(engine, node, SCRIPT_EXTEND, NULL, 0);
+    redlock__call_send(engine, node,
+                       (redlock__call){.on_reply = on_batch_reply, .script = SCRIPT_EXTEND});
 }

@@ -24,8 +24,8 @@ void redlock__outbox_ping(redlock__engine *engine, redlock__node *node);
 /* After a change of the node's state: fails what it can no longer serve. */
 void redlock__outbox_review(redlock__engine *engine, redlock__node *node);
 
-/* Whether something is unanswered, or worth sending. */
-bool redlock__outbox_busy(redlock__engine *engine, redlock__node *node);
+/* Whether something that is worth sending has not been sent. */
+bool redlock__outbox_owes(redlock__engine *engine, redlock__node *node);
 void redlock__outbox_free(redlock__outbox *outbox);
 
 #endif

@@ -178,7 +178,7 @@ static void on_probe_reply(redlock__engine *engine, redlock__node *node, const r
     redlock__guard_action action = (redlock__guard_action)call->tag;
     node->guard.probes--;
     if (reply == NULL) {
-        engine->guard.founding = node->guard.doubted = false;
+        engine->guard.founding = false;
     } else if (redlock__is_missing_script(reply)) {
         redlock__guard_probe(engine, node, action);
     } else if (!is_probe_reply(reply)) {

@@ -22,8 +22,10 @@ if action == 'permissions' then
     return { missing(NEEDED), missing(optional), write or 0 }
 end
 
-local now_ms = math.floor(microseconds(call('TIME')) / 1000)
+local time = call('TIME')
+local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
 local QUEUE, MOST_HOLDERS = ':__redlock:queue', 2048
+-- include: numbers.lua
 -- include: holder.lua
 
 local function is_ours(form, token)

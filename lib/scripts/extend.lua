@@ -1,27 +1,31 @@
 -- Looks after a batch of held locks. Without rows it is the keep-alive.
 --
 -- ARGV: state key, the guard record as the client knows it, the latest node time (us) at which to
--- act. Then a row for each name: key, token, and one of these terms:
+-- act, the number of rows. Then all keys and all tokens; then pairs of a number of rows and their
+-- terms, which are one of:
 --   eLEASE           if the key holds the token, make it last at least LEASE ms more
 --   hLEASE           heal: the same, but first put the token there if it has room
---   fFENCE COUNTER   if the key holds the token, raise the counter to at least FENCE
+--   fFENCE COUNTER   if the key holds the token, raise the counter to at least FENCE (16 digits)
 --
 -- Reply: the time, then for each row the token's time left in ms (0 if it is not there) or an
 -- error. When nothing ran: 'changed' for another record, or the time alone when it is too late.
 
 -- include: common.lua
 local call = redis.call
-local FIRST_ROW, ROW = 4, 3
+local KEY, rows = 4, ARGV[4] + 0
+local TOKEN, RUNS = KEY + rows, KEY + 2 * rows
 
 if call('HMGET', state_key, 'record')[1] ~= ARGV[2] then
     return 'changed'
 end
-local now_us = microseconds(call('TIME'))
-if now_us > tonumber(ARGV[3]) then
+local time = call('TIME')
+local now_us = time[1] * 1000000 + time[2]
+if now_us > ARGV[3] + 0 then
     return now_us
 end
 local now_ms = math.floor(now_us / 1000)
 
+-- include: numbers.lua
 -- include: isolate.lua
 -- include: holder.lua
 -- include: tokens.lua
@@ -39,7 +43,7 @@ local function prolong(key, token, lease_ms)
     if not left_ms then
         return 0
     end
-    local wanted_ms = tonumber(lease_ms)
+    local wanted_ms = lease_ms + 0
     if wanted_ms == 0 or left_ms >= wanted_ms then
         return math.max(left_ms, 1)
     end
@@ -61,21 +65,20 @@ end
 local function raise_fence(key, token, terms)
     local fence, counter = string.match(terms, '^(%d+) (%d+)')
     local left_ms = prolong(key, token, '0')
-    if left_ms > 0 and (tonumber(call('HMGET', state_key, counter)[1]) or 0) < tonumber(fence) then
+    if left_ms > 0 and (call('HMGET', state_key, counter)[1] or '') < fence then
         call('HSET', state_key, counter, fence)
     end
     return left_ms
 end
 
 local steps = { e = prolong, h = heal, f = raise_fence }
-local answers, answered = { now_us }, 1
-local terms, step, value
-for row = FIRST_ROW, #ARGV, ROW do
-    if ARGV[row + 2] ~= terms then
-        terms = ARGV[row + 2]
-        step, value = steps[string.sub(terms, 1, 1)], string.sub(terms, 2)
+local answers, first_row = { now_us }, 1
+for run = RUNS + 1, #ARGV, 2 do
+    local terms, end_of_run = ARGV[run + 1], first_row + ARGV[run]
+    local step, value = steps[string.sub(terms, 1, 1)], string.sub(terms, 2)
+    for row = first_row, end_of_run - 1 do
+        answers[row + 1] = isolate(step, ARGV[KEY + row], ARGV[TOKEN + row], value)
     end
-    answered = answered + 1
-    answers[answered] = isolate(step, ARGV[row], ARGV[row + 1], value)
+    first_row = end_of_run
 end
 return answers

@@ -19,6 +19,7 @@ local FORMAT = 1
 local action, fresh_nonce, strict, voted_run_id = ARGV[2], ARGV[3], ARGV[6] ~= '', ARGV[7]
 local own_quarantine_ms, longest_quarantine_ms = tonumber(ARGV[4]), tonumber(ARGV[5])
 
+-- include: numbers.lua
 -- include: permissions.lua
 
 -- A server's own denial does not say which command it was.
@@ -32,7 +33,8 @@ local function need(...)
     return result
 end
 
-local now_us = microseconds(need('TIME'))
+local time = need('TIME')
+local now_us = time[1] * 1000000 + time[2]
 local now_ms = math.floor(now_us / 1000)
 
 local info = try('INFO', 'all')
@@ -105,7 +107,8 @@ if action == 'init' or (expected and action == 'found' and state == 'pending')
     or (expected and action == 'promote' and state ~= 'voting' and served) then
     state = 'voting'
     quarantine_ms = action == 'init' and own_quarantine_ms or longest_quarantine_ms
-    need('HSET', state_key, 'floor', digits(math.max(now_us, ARGV[9], tonumber(stored[2]) or 0)))
+    local floor = math.max(now_us, ARGV[9], stored[2] or 0)
+    need('HSET', state_key, 'floor', string.format('%016.0f', floor))
 end
 
 local record =
@@ -114,15 +117,11 @@ if record ~= text then
     need('HSET', state_key, 'record', record)
 end
 
--- 0 means that the node has never granted a lock.
-local highest = 0
-if action == 'survey' then
-    local values = need('HVALS', state_key)
-    if #values > (stored[2] and 2 or 1) then
-        for index = 1, #values do
-            local count = tonumber(values[index]) or 0
-            highest = count > highest and count or highest
-        end
+-- Counters and the floor are the values of 16 digits. 0 means that the node has never granted.
+local highest, found = '', 0
+for _, value in ipairs(action == 'survey' and need('HVALS', state_key) or {}) do
+    if #value == 16 then
+        highest, found = value > highest and value or highest, found + 1
     end
 end
-return reply('', record, highest)
+return reply('', record, found > (stored[2] and 1 or 0) and highest + 0 or 0)

@@ -1,6 +1,7 @@
 -- Gives back a batch of locks, and wakes who is next. It needs no vote, so it ignores the guard.
 --
--- ARGV: state key. Then a row for each name: key, token, and terms, which are empty or one of:
+-- ARGV: state key, the number of rows. Then all keys and all tokens; then pairs of a number of rows
+-- and their terms, which are empty or one of:
 --   lKEEP TICKET   also leave the queue. If KEEP is not 0, the token stays for that many ms
 --   s0 TICKET      a rollback: stay in the queue
 --
@@ -8,13 +9,16 @@
 
 -- include: common.lua
 local call = redis.call
-local FIRST_ROW, ROW = 2, 3
-local QUEUE = ':__redlock:queue'
+local KEY, rows = 2, ARGV[2] + 0
+local TOKEN, RUNS = KEY + rows, KEY + 2 * rows
 
--- Everything but an exclusive lock without a queue. Its functions are made only on demand, since
--- the whole script runs again at every call.
+-- For all but an exclusive lock without a queue. Its functions are made only on demand, since the
+-- whole script runs at every call.
 local function make_general_release()
-    local now_ms = math.floor(microseconds(call('TIME')) / 1000)
+    local time = call('TIME')
+    local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
+    local QUEUE = ':__redlock:queue'
+    -- include: numbers.lua
     -- include: isolate.lua
     -- include: holder.lua
     -- include: tokens.lua
@@ -51,32 +55,36 @@ local function make_general_release()
         return removed and 1 or 0
     end
 
-    return function(row)
-        return isolate(release, ARGV[row], ARGV[row + 1], ARGV[row + 2])
+    return function(...)
+        return isolate(release, ...)
     end
 end
 
-local keys, queues, rows = {}, {}, 0
-for row = FIRST_ROW, #ARGV, ROW do
-    rows = rows + 1
-    keys[rows], queues[rows] = ARGV[row], ARGV[row] .. QUEUE
+local any_queue = (call('HMGET', state_key, 'queues')[1] or '0') ~= '0'
+if any_queue then
+    -- include: any_queue.lua
+    any_queue = any_queue_among(KEY + 1, KEY + rows)
 end
-local any_queue = try('EXISTS', unpack(queues)) ~= 0
-local values = (any_queue and rows == 1) and {} or try('MGET', unpack(keys))
+local values = any_queue and rows == 1 and {} or try('MGET', unpack(ARGV, KEY + 1, KEY + rows))
 
-local answers, doomed, doomed_count = { 0 }, {}, 0
+local answers, doomed, doomed_count = { 0, 0 }, { '' }, 0
 local general_release
-for index = 1, rows do
-    local row = FIRST_ROW + (index - 1) * ROW
-    local terms = ARGV[row + 2]
-    if values[index] == ARGV[row + 1] and (terms == '' or string.byte(terms, 2) == 48) -- '0'
-        and (not any_queue or try('EXISTS', queues[index]) == 0) then
-        doomed_count = doomed_count + 1
-        doomed[doomed_count], answers[index + 1] = keys[index], 1
-    else
-        general_release = general_release or make_general_release()
-        answers[index + 1] = general_release(row)
+local first_row = 1
+for run = RUNS + 1, #ARGV, 2 do
+    local terms, end_of_run = ARGV[run + 1], first_row + ARGV[run]
+    local deletes = terms == '' or string.byte(terms, 2) == 48 -- '0'
+    for row = first_row, end_of_run - 1 do
+        local key, token = ARGV[KEY + row], ARGV[TOKEN + row]
+        if deletes and values[row] == token
+            and (not any_queue or try('EXISTS', key .. ':__redlock:queue') == 0) then
+            doomed_count = doomed_count + 1
+            doomed[doomed_count], answers[row + 1] = key, 1
+        else
+            general_release = general_release or make_general_release()
+            answers[row + 1] = general_release(key, token, terms)
+        end
     end
+    first_row = end_of_run
 end
 if doomed_count > 0 then
     call('DEL', unpack(doomed))
