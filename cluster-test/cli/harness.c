@@ -161,6 +161,9 @@ struct program *check_exit(struct program *program, int exit_code, const char *f
     }
     fixture_check_met(ended, "the program ended", file, line);
     fixture_check_between(program->exit_code, exit_code, exit_code, file, line);
+    /* A sanitizer's exit code is also that of a busy lock. */
+    fixture_check_contains(program->err, "Sanitizer", false, file, line);
+    fixture_check_contains(program->err, "runtime error", false, file, line);
     return program;
 }
 
