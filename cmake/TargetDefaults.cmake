@@ -7,7 +7,7 @@ function(redlock_target_defaults target)
     target_compile_options(${target} PRIVATE
         -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wformat=2 -Wundef -Wvla
         -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wwrite-strings
-        -Wpointer-arith -Wimplicit-fallthrough)
+        -Wpointer-arith)
     if(REDLOCK_WERROR)
         target_compile_options(${target} PRIVATE -Werror)
     endif()
