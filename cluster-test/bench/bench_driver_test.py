@@ -20,8 +20,8 @@ class Driver(unittest.TestCase):
         with tempfile.TemporaryDirectory() as build:
             Path(build, "bin").symlink_to(Path(os.environ["BENCH_BUILD"], "bin"))
             command = [sys.executable, "-B", compare.__file__, "--build", build, "--no-peers"]
-            flags = ["--rounds=1", "--duration-ms=10", "--warmup-ms=0", "latency", "throughput"]
-            output = subprocess.check_output([*command, *flags], text=True)
+            flags = ["--rounds=1", "--duration-ms=10", "--warmup-ms=0", "--window=8"]
+            output = subprocess.check_output([*command, *flags, "latency", "throughput"], text=True)
             self.assertIn(
                 FLOOR, ElementTree.parse(Path(build, "performance.svg")).getroot().itertext()
             )
