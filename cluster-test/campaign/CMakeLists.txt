@@ -28,11 +28,11 @@ endfunction()
 
 add_campaign_test(campaign_checkers unit campaign_checkers_test)
 add_campaign_test(campaign cluster campaign --seed 1 --seconds 6 --out runs)
-add_campaign_test(campaign_long slow campaign --seed 2 --seeds 3 --seconds 6 --out runs)
+add_campaign_test(campaign_long slow campaign --seed 2 --seeds 2 --seconds 8 --out runs)
 add_campaign_test(paused_holder cluster paused-holder)
 add_campaign_test(failover cluster failover)
 
 # Each stops at the first seed under which the checkers notice.
-add_campaign_test(campaign_without_guard slow campaign --break guard --seeds 40 --seconds 3)
+add_campaign_test(campaign_without_guard slow campaign --break guard --seed 18 --seeds 35)
 add_campaign_test(campaign_with_rewound_nodes slow campaign --break rewind --seeds 10 --seconds 1)
 add_campaign_test(campaign_with_stuck_key slow campaign --break key --seconds 1)

@@ -138,7 +138,7 @@ static void reenter(struct hold *hold)
     }
 }
 
-/* Leaves hold->lock NULL if the lease could not be taken up again. */
+/* Leaves hold->lock NULL if the lease is not taken up again, as after a crash: it runs out. */
 static void detach_and_attach(struct hold *hold)
 {
     char *ticket;
@@ -147,11 +147,11 @@ static void detach_and_attach(struct hold *hold)
         return;
     hold->lock = NULL;
     hold->losses = 0;
-    redlock_status status =
-        redlock_attach(hold->worker->client, ticket, &hold->options, &hold->lock, &error);
-    free(ticket);
-    if (succeeded(status, REDLOCK_LOST, &error))
+    if (!dice_one_in(&hold->worker->dice, 4) &&
+        succeeded(redlock_attach(hold->worker->client, ticket, &hold->options, &hold->lock, &error),
+                  REDLOCK_LOST, &error))
         require(redlock_fence(hold->lock) == hold->turn.fence, "attaching changed the fence");
+    free(ticket);
 }
 
 static void release(struct hold *hold)
@@ -167,12 +167,14 @@ static void release(struct hold *hold)
         status == REDLOCK_LOST ? earlier(hold->turn.ended_us, called_us) : called_us;
 }
 
-/* Most holds are short. Some outlast their first lease, so that faults meet renewals. */
+/* Short holds make many hand-overs; long ones let faults meet a holder and its renewals. Half the
+ * seeds lean each way. */
 static void use_at_random(struct hold *hold)
 {
     struct dice *dice = &hold->worker->dice;
+    unsigned long_odds = hold->worker->board->seed % 4 < 2 ? 4 : 24;
     int64_t half_ms =
-        dice_one_in(dice, 16) ? dice_between(dice, 100, 400) : dice_between(dice, 1, 8);
+        dice_one_in(dice, long_odds) ? dice_between(dice, 100, 400) : dice_between(dice, 1, 8);
     work(hold, half_ms);
     redlock_error error;
     if (hold->turn.kind == LOCK_REENTRANT)
