@@ -155,10 +155,13 @@ static void failure_to_persist_is_named(void)
 
 static void loading_is_named(void)
 {
-    const char *const slowly[] = {"--key-load-delay", "1000",
-                                  "--loading-process-events-interval-bytes", "1024", NULL};
-    start_nodes(&(struct cluster_options){.node_count = 1, .all.arguments = slowly});
-    struct user *user = join();
+    struct user *user = join_single_node();
+    /* Redis 6.2 lacks this setting, and answers only after each 2 MB that it loads. */
+    if (strcmp(ask_node(0, "CONFIG SET loading-process-events-interval-bytes 1024", NULL), "OK") !=
+        0) {
+        skip();
+    }
+    on_nodes("0", "CONFIG SET key-load-delay 1000");
     on_nodes("0", "CONFIG SET rdbcompression no");
     on_nodes("0", "DEBUG POPULATE 30000 key 300");
     set_off(0, "DEBUG RELOAD");
