@@ -17,3 +17,15 @@ foreach(example reserve_stock approve_document scheduled_job async_service)
     set_tests_properties(example.${example} PROPERTIES LABELS cluster TIMEOUT 120
         ENVIRONMENT "EXAMPLES_DIRECTORY=$<TARGET_FILE_DIR:${example}>")
 endforeach()
+
+# The program on the getting-started page, as it is printed there.
+set(page ${PROJECT_SOURCE_DIR}/docs/getting-started.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+file(READ ${page} text)
+string(REGEX MATCH "```c\n([^`]*)```" block "${text}")
+file(CONFIGURE OUTPUT getting_started.c CONTENT "@CMAKE_MATCH_1@" @ONLY)
+add_executable(getting_started ${CMAKE_CURRENT_BINARY_DIR}/getting_started.c)
+redlock_target_defaults(getting_started)
+target_link_libraries(getting_started PRIVATE redlock::redlock)
+add_test(NAME example.getting_started COMMAND redlock-cluster exec -- $<TARGET_FILE:getting_started>)
+set_tests_properties(example.getting_started PROPERTIES LABELS cluster)
