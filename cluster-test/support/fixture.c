@@ -46,3 +46,11 @@ void fixture_check_contains(const char *text, const char *part, bool wanted, con
         _fail(file, line);
     }
 }
+
+/* libuv closes its descriptors by a raw system call. ThreadSanitizer does not see that, and takes
+ * the next use of the same number for a race with their creation. */
+const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:epoll_create1\nrace:eventfd\nrace:pipe2\n";
+}
