@@ -7,6 +7,8 @@ typedef struct force_inquiry {
     redlock__subject *subject;
     redlock__claim *tombstone;
     node_set foreign;
+    node_set free;
+    int64_t fill_ms; /* for free keys, in the second pass */
     int64_t free_in_ms;
 } force_inquiry;
 
@@ -17,6 +19,7 @@ static void ask(redlock__inquiry *inquiry, redlock__arguments *arguments, unsign
     redlock__add_text(arguments, "force");
     redlock__add_text(arguments, subject_key(self->subject, 0));
     redlock__add_text(arguments, self->tombstone->token);
+    add_number(arguments, self->fill_ms);
 }
 
 static redlock_node_code read_answer(redlock__inquiry *inquiry, unsigned node,
@@ -26,16 +29,24 @@ static redlock_node_code read_answer(redlock__inquiry *inquiry, unsigned node,
     if (reply->type != REPLY_INTEGER)
         return REDLOCK_NODE_PROTOCOL;
     self->foreign |= reply->integer < 0 ? node_bit(node) : 0;
+    self->free |= reply->integer == 0 ? node_bit(node) : 0;
     self->free_in_ms = max64(self->free_in_ms, reply->integer);
     return REDLOCK_NODE_OK;
 }
 
 static bool conclude(redlock__inquiry *inquiry, redlock__engine *engine)
 {
-    const force_inquiry *self = CONTAINER_OF(inquiry, force_inquiry, inquiry);
+    force_inquiry *self = CONTAINER_OF(inquiry, force_inquiry, inquiry);
     redlock__job *job = &inquiry->job;
     if (redlock__fail_without_quorum(inquiry, engine, "cannot force the release of", self->subject))
         return true;
+    /* A holder that has just been confirmed could heal its way back onto the free nodes. */
+    if (self->fill_ms == 0 && self->free_in_ms > 0 && self->free != 0 &&
+        !blocks_quorum(engine, self->free | self->foreign)) {
+        self->fill_ms = min64(self->free_in_ms, REDLOCK_MAX_DURATION_MS);
+        redlock__ask_nodes(inquiry, engine);
+        return false;
+    }
     job->status = redlock__succeed(job->error);
     if (blocks_quorum(engine, self->foreign) || (self->foreign != 0 && self->free_in_ms == 0)) {
         char name[SHOWN_NAME_BYTES];

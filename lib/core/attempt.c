@@ -240,6 +240,7 @@ static bool judge_attach(redlock__engine *engine, redlock__attempt *attempt,
         int64_t left_ms =
             min64(ranked_value(attempt->values, round->yes, rank), REDLOCK_MAX_DURATION_MS);
         attempt->valid_until_us = round->started_us + validity_us(engine, left_ms);
+        round->claim->expires_us = engine->now_us + timeout_us(engine) + left_ms * US_PER_MS;
         *result = is_usable(engine, attempt->valid_until_us) ? RESULT_WON : RESULT_GONE;
     }
     return verdict != VERDICT_OPEN;

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* So little reaches a node without us. Of more, it drops the rest once it finds us gone. */
+#define ROWS_READ_AT_ONCE 16
+
 redlock_status redlock__engine_init(redlock__engine *engine, const redlock__host *host,
                                     const redlock__settings *settings,
                                     const char *const *node_labels, unsigned node_count,
@@ -86,24 +89,28 @@ void redlock__engine_close(redlock__engine *engine)
     engine->host->request_turn(engine);
 }
 
-/* Until when to wait for the nodes that are still owed something: for a quorum as long as it takes
- * them, and for the others as long as they make progress. */
+/* How long a closing client waits for a node that is not done. A node that goes on answering gets
+ * all the time there is, until it falls silent. */
+static int64_t flush_grace_us(redlock__engine *engine, redlock__node *node)
+{
+    if (redlock__outbox_owes(engine, node))
+        return node->vetted ? longest_wait_us(engine) : timeout_us(engine) / 2;
+    if (node->outbox.sent_rows > ROWS_READ_AT_ONCE)
+        return longest_wait_us(engine);
+    return node->outbox.sent_rows > 0 ? MIN_GRACE_US + 4 * node->round_trip_us : 0;
+}
+
 static int64_t flush_deadline_us(redlock__engine *engine)
 {
     node_set busy = 0;
-    int64_t deadline_us = 0;
+    int64_t longest_us = 0;
     FOR_EACH_NODE (index, engine->answering | engine->hopeful) {
-        redlock__node *node = &engine->nodes[index];
-        bool owes = redlock__outbox_owes(engine, node);
-        if (!owes && node->outbox.sent.count == 0)
-            continue;
-        busy |= node_bit(index);
-        /* What is written will arrive without us. */
-        int64_t grace_us = owes ? timeout_us(engine) / 2 : MIN_GRACE_US + 4 * node->round_trip_us;
-        deadline_us = max64(deadline_us, max64(engine->closing_us, node->heard_us) + grace_us);
+        int64_t grace_us = flush_grace_us(engine, &engine->nodes[index]);
+        busy |= grace_us > 0 ? node_bit(index) : 0;
+        longest_us = max64(longest_us, grace_us);
     }
-    int64_t limit_us = engine->closing_us + longest_wait_us(engine);
-    return blocks_quorum(engine, busy) ? limit_us : min64(deadline_us, limit_us);
+    return engine->closing_us +
+           (blocks_quorum(engine, busy) ? longest_wait_us(engine) : longest_us);
 }
 
 /* Returns when it next needs a turn. */
@@ -125,9 +132,8 @@ static int64_t finish_closing(redlock__engine *engine)
 
 static void flush(redlock__engine *engine)
 {
-    FOR_EACH_NODE (index, engine->all_nodes) {
-        redlock__outbox_send(engine, &engine->nodes[index]);
-        if ((engine->unflushed & node_bit(index)) != 0 && engine->nodes[index].state == NODE_UP)
+    FOR_EACH_NODE (index, engine->unflushed) {
+        if (engine->nodes[index].state == NODE_UP)
             engine->host->flush(engine, index, CHANNEL_COMMANDS);
     }
     engine->unflushed = 0;
@@ -149,12 +155,17 @@ int64_t redlock__turn(redlock__engine *engine)
     /* Answers come before timers, so that a late turn does not time out what has arrived. */
     redlock__advance_rounds(engine);
     redlock__timers_fire(&engine->timers, engine, engine->now_us);
+    /* A ping or a probe is timed already, and must not wait for a slow callback. */
+    flush(engine);
     engine->called_back = redlock__deliver_notices(engine);
 
     /* What the callbacks asked for goes out in this same turn. */
     redlock__start_renewals(engine);
     redlock__start_attempts(engine);
-    flush(engine);
+    FOR_EACH_NODE (index, engine->all_nodes) {
+        redlock__outbox_send(engine, &engine->nodes[index]);
+        flush(engine);
+    }
     next_us = min64(next_us, redlock__tend_wakeups(engine));
 
     if (engine->first_changed != NULL || engine->notices.first != NULL ||

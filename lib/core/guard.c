@@ -45,10 +45,11 @@ static node_set served_nodes(const redlock__engine *engine)
     return engine->guard.seen_voting || is_quorum(engine, served) ? served : 0;
 }
 
-/* Until a voting record is at hand, a node not yet heard may know of a longer quarantine. */
+/* A node not yet heard may know of a longer quarantine, until every quorum has a voter of ours. */
 static node_set promotable_nodes(const redlock__engine *engine)
 {
-    bool informed = engine->voting != 0 || (engine->looking & ~engine->answering) == 0;
+    bool informed =
+        blocks_quorum(engine, engine->voting) || (engine->looking & ~engine->answering) == 0;
     return informed ? served_nodes(engine) : 0;
 }
 

@@ -144,7 +144,6 @@ static redlock_status attach_fields(redlock__engine *engine, const char *const *
         return status;
     }
     claim->touched = engine->all_nodes;
-    claim->expires_us = engine->now_us + (*request)->options.ttl_ms * US_PER_MS;
     (*request)->attached = claim;
     (*request)->attached_fence = strtoll(fields[FENCE], NULL, 10);
     redlock__request_ready(engine, *request);

@@ -183,9 +183,9 @@ redlock_status redlock__explain_loss(const redlock__engine *engine, const redloc
 static void deliver(redlock__engine *engine, redlock__notice *notice)
 {
     redlock_lock *lock = CONTAINER_OF(notice, redlock_lock, notice);
-    if (lock->released) {
+    if (lock->releasing) {
         redlock__deliver_release(engine, lock);
-    } else if (lock->on_lost != NULL) {
+    } else if (!lock->released && lock->on_lost != NULL) {
         redlock_error why;
         redlock__explain_loss(engine, lock, &why);
         lock->on_lost(lock, &why, lock->data);

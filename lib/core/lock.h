@@ -49,8 +49,9 @@ struct redlock_lock {
     bool due;
     bool capped; /* its lease was cut to the maximum hold */
     bool in_queue;
-    bool retired;  /* the engine no longer looks after it */
-    bool released; /* the caller's handle is gone */
+    bool retired;   /* the engine no longer looks after it */
+    bool releasing; /* the next notice is for on_released */
+    bool released;  /* the caller's handle is gone */
 };
 
 static inline bool is_usable(const redlock__engine *engine, int64_t valid_until_us)

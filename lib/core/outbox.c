@@ -54,11 +54,14 @@ static bool worth_sending(const redlock__engine *engine, const redlock__node *no
 {
     const redlock__claim *claim = round->claim;
     bool pending = (round->pending & node_bit(node->index)) != 0;
+    bool timely = engine->now_us < round->started_us + timeout_us(engine);
     if (round->type->script != SCRIPT_RELEASE)
-        return pending && !claim->ended && engine->now_us < round->started_us + timeout_us(engine);
+        return pending && timely && !claim->ended;
     if ((claim->touched & node_bit(node->index)) != 0 && engine->now_us < claim->expires_us)
         return true;
-    return pending && (round->owner != NULL || (engine->answering & node_bit(node->index)) != 0);
+    /* Otherwise it only serves a caller's answer, or removes a queue entry that will soon lapse. */
+    bool dequeues = claim->ticket.arrival_us != 0 && timely && node->vetted && !node->stalled;
+    return pending && (round->owner != NULL || dequeues);
 }
 
 static void fail_if_unservable(redlock__engine *engine, const redlock__node *node,
@@ -214,7 +217,11 @@ static bool ran_nothing(redlock__engine *engine, redlock__node *node, const redl
         redlock__node_observe_time(engine, node, call, reply->integer);
         return true;
     }
-    return redlock__is_missing_script(reply);
+    if (!redlock__is_missing_script(reply))
+        return false;
+    /* Behind a proxy that kept our connection, this is the only sign of a restart. */
+    redlock__guard_doubt(engine, node);
+    return true;
 }
 
 static void on_batch_reply(redlock__engine *engine, redlock__node *node, const redlock__call *call,

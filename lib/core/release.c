@@ -5,31 +5,31 @@
 
 #include <stdlib.h>
 
-/* The round's lease is how long the token is to stay. */
 static char *put_terms(char *out, const redlock__engine *engine, const redlock__round *round,
-                       char mode)
+                       char mode, int64_t span_ms)
 {
     const redlock__claim *claim = round->claim;
     if (claim->ticket.arrival_us == 0 && round->lease_ms == 0)
         return out;
     *out++ = mode;
-    out = put_number(out, round->lease_ms);
+    out = put_number(out, span_ms);
     *out++ = ' ';
     return redlock__put_ticket(out, engine, claim->subject->kind, claim->ticket);
 }
 
+/* The round's lease is how long the token is to stay. */
 static char *put_leaving_terms(char *out, const redlock__engine *engine,
                                const redlock__round *round, const redlock__key *key)
 {
     (void)key;
-    return put_terms(out, engine, round, 'l');
+    return put_terms(out, engine, round, 'l', round->lease_ms);
 }
 
 static char *put_staying_terms(char *out, const redlock__engine *engine,
                                const redlock__round *round, const redlock__key *key)
 {
     (void)key;
-    return put_terms(out, engine, round, 's');
+    return put_terms(out, engine, round, 's', queue_lease_ms(engine));
 }
 
 static redlock_node_code read_removal(redlock__round *round, unsigned node,
@@ -181,7 +181,7 @@ static void release_outer(redlock__engine *engine, redlock_lock *lock, redlock__
 {
     lock->in_queue = false;
     int64_t keep_ms = redlock__lock_check(engine, lock) ? keep_ms_of(engine, lock) : 0;
-    lock->released = true;
+    lock->released = lock->releasing = true;
     lock->on_released = cb;
     lock->data = data;
     engine->metrics.requests_pending++;
@@ -213,7 +213,7 @@ redlock_status redlock__release(redlock_lock *lock, const void *owner, redlock__
         if (lock->reentries > 0) {
             lock->reentries--;
         } else {
-            lock->on_lost = NULL;
+            lock->released = true;
             redlock__lock_unref(lock);
         }
         return REDLOCK_LOST;

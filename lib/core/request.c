@@ -83,7 +83,7 @@ static void begin(redlock__engine *engine, redlock_request *request)
 {
     if (redlock__owned_lock(engine, request->ownership) != NULL) {
         redlock__request_finish(engine, request);
-    } else if (request->options.wait_ms == 0) {
+    } else if (request->options.wait_ms == 0 || request->line != NULL) {
         redlock__request_ready(engine, request);
     } else if (!redlock__line_join(engine, request)) {
         request->outcome.status = REDLOCK_NO_MEMORY;
@@ -174,7 +174,9 @@ static bool settle(redlock__engine *engine, redlock_request *request, redlock_lo
     } else if (request->outcome.status != REDLOCK_OK) {
         explain_outcome(engine, request, error);
     } else if (request->attempt == NULL) {
-        redlock__request_ready(engine, request);
+        /* The lock that it was to re-enter is gone. */
+        redlock__request_unready(engine, request);
+        begin(engine, request);
         return false;
     } else if (!is_usable(engine, request->attempt->valid_until_us)) {
         redlock__request_concluded(engine, request,

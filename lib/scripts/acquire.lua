@@ -50,20 +50,6 @@ local function make_general_grant()
     -- include: grant.lua
     -- include: queue.lua
 
-    local function join_queue(key, ticket)
-        local queue, lease_ms = key .. QUEUE, ARGV[5]
-        local lease_end_ms = now_ms + lease_ms
-        if queues_end_ms < lease_end_ms then
-            queues_end_ms = lease_end_ms + 1000
-            call('HSET', state_key, 'queues', digits(queues_end_ms))
-        end
-        any_queue = true
-        call('ZADD', queue, '0', ticket, digits(lease_end_ms), '~' .. ticket)
-        if call('PTTL', queue) < lease_ms + 0 then
-            call('PEXPIRE', queue, lease_ms)
-        end
-    end
-
     -- A caller without a ticket comes after every waiter.
     local function is_next(key, kind, ticket)
         if kind == 's' then
@@ -91,7 +77,7 @@ local function make_general_grant()
         end
         for at = KEY + first_row, queued and KEY + last_row or 0 do
             if ticket ~= '' then
-                join_queue(ARGV[at], ticket)
+                join_queue(ARGV[at], ticket, ARGV[5])
             end
             drop_lapsed(ARGV[at])
             if not refusal and not is_next(ARGV[at], kind, ticket) then

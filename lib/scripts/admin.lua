@@ -4,8 +4,8 @@
 --   show KEY               replies as `list` does, for one key, whoever holds it
 --   list PATTERN CURSOR    replies with the next cursor, 1 if holders were left out, and for each
 --                          of our locks: its key, its waiters, then each token and its time left
---   force KEY TOMBSTONE    replies with the time that the key has left, 0 if it is free, or -1 if
---                          it is not ours
+--   force KEY TOMBSTONE MS replies with the time that the key has left, 0 if it is free, or -1 if
+--                          it is not ours. Unless MS is 0, a free key gets the tombstone too
 
 -- include: common.lua
 local call = redis.call
@@ -35,11 +35,13 @@ end
 if action == 'force' then
     local key = ARGV[3]
     local form, token = read_holder(key)
-    if not is_ours(form, token) then
-        return form and -1 or 0
+    if form and not is_ours(form, token) then
+        return -1
     end
-    local left_ms = math.max(call('PTTL', key), 1)
-    call('SET', key, ARGV[4], 'PX', digits(left_ms))
+    local left_ms = form and math.max(call('PTTL', key), 1) or ARGV[5] + 0
+    if left_ms > 0 then
+        call('SET', key, ARGV[4], 'PX', digits(left_ms))
+    end
     return left_ms
 end
 

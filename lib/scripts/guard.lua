@@ -68,7 +68,10 @@ local function only_a_restart_erased()
         or not string.find(info, '# Commandstats', 1, true) then
         return false
     end
-    local signs = { 'flushall', 'flushdb', 'swapdb', 'replicaof', 'slaveof', 'config|resetstat' }
+    -- CONFIG RESETSTAT erases the other signs. Redis 6.2 counts it as plain CONFIG.
+    local signs = {
+        'flushall', 'flushdb', 'swapdb', 'replicaof', 'slaveof', 'config|resetstat', 'config',
+    }
     for _, command in ipairs(signs) do
         if info_field('cmdstat_' .. command) then
             return false

@@ -3,7 +3,7 @@
 -- ARGV: state key, the number of rows. Then all keys and all tokens; then pairs of a number of rows
 -- and their terms, which are empty or one of:
 --   lKEEP TICKET   also leave the queue. If KEEP is not 0, the token stays for that many ms
---   s0 TICKET      a rollback: stay in the queue
+--   sLEASE TICKET  a rollback: where the token was, be in the queue for LEASE ms
 --
 -- Reply: 0, then for each row 1 if the key held the token, else 0, or an error.
 
@@ -11,13 +11,15 @@
 local call = redis.call
 local KEY, rows = 2, ARGV[2] + 0
 local TOKEN, RUNS = KEY + rows, KEY + 2 * rows
+local queues_end = call('HMGET', state_key, 'queues')[1] or '0'
+local any_queue = queues_end ~= '0'
 
 -- For all but an exclusive lock without a queue. Its functions are made only on demand, since the
 -- whole script runs at every call.
 local function make_general_release()
     local time = call('TIME')
     local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
-    local QUEUE = ':__redlock:queue'
+    local QUEUE, queues_end_ms = ':__redlock:queue', queues_end + 0
     -- include: numbers.lua
     -- include: isolate.lua
     -- include: holder.lua
@@ -46,8 +48,12 @@ local function make_general_release()
     end
 
     local function release(key, token, terms)
-        local mode, keep_ms, ticket = string.match(terms == '' and 'l0 ' or terms, '^(.)(%d+) (.*)')
-        local removed = remove_token(key, token, keep_ms)
+        local mode, ms, ticket = string.match(terms == '' and 'l0 ' or terms, '^(.)(%d+) (.*)')
+        local removed = remove_token(key, token, mode == 'l' and ms or '0')
+        -- A free node grants without making an entry, and a later waiter could pass through it.
+        if removed and mode == 's' then
+            join_queue(key, ticket, ms)
+        end
         local left = mode == 'l' and ticket ~= '' and leave_queue(key, ticket)
         if removed or left then
             wake_next(key, ticket, kind_of(token))
@@ -60,7 +66,6 @@ local function make_general_release()
     end
 end
 
-local any_queue = (call('HMGET', state_key, 'queues')[1] or '0') ~= '0'
 if any_queue then
     -- include: any_queue.lua
     any_queue = any_queue_among(KEY + 1, KEY + rows)
