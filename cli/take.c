@@ -42,7 +42,7 @@ static const char *add_name(const char *value)
 const cli_flag take_flags[] = {
     {"-n, --nonblock, --nonblocking, --nb", .help = "do not wait for a holder",
      .set = &given.nonblock},
-    {"-w, --wait", "DURATION", "wait this long at most, for a holder or a quorum",
+    {"-w, --wait, --timeout", "DURATION", "wait this long at most, for a holder or a quorum",
      .duration_ms = &given.wait_ms, .set = &given.has_wait},
     {"-E, --conflict-exit-code", "CODE",
      "exit with CODE, not 1, when the lock is busy;\n0 also drops the message",

@@ -37,7 +37,7 @@ class BenchCommand(unittest.TestCase):
     ) -> "subprocess.Popen[str]":
         nodes = ",".join(f"redis://127.0.0.1:{port}" for port in ports or self.cluster.ports)
         # A long timeout, so that a busy machine makes no node look dead.
-        flags = f"--nodes {nodes} --prefix {PREFIX} --timeout 10s --warmup 0 {words}"
+        flags = f"--nodes {nodes} --prefix {PREFIX} --node-timeout 10s --warmup 0 {words}"
         environment = {k: v for k, v in os.environ.items() if not k.startswith("REDLOCK_")}
         process = subprocess.Popen(
             [PROGRAMS / "redlock", "bench", *flags.split()],

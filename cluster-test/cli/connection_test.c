@@ -33,7 +33,7 @@ static void silent_nodes_give_no_quorum(void **state)
     found_nodes();
     cluster_freeze(nodes, 0);
     cluster_freeze(nodes, 1);
-    assert_contains(expect(69, "redlock run --timeout 200ms job touch ran")->err, "quorum");
+    assert_contains(expect(69, "redlock run --node-timeout 200ms job touch ran")->err, "quorum");
     assert_false(exists("ran"));
 }
 

@@ -20,7 +20,7 @@ static struct program *start_stubborn(const char *options)
 static const char *start_proxies(void)
 {
     static char option[256];
-    int length = snprintf(option, sizeof option, "--ttl 2s --timeout 1s --nodes ");
+    int length = snprintf(option, sizeof option, "--ttl 2s --node-timeout 1s --nodes ");
     for (size_t i = 0; i < NODE_COUNT; i++) {
         proxies[i] = proxy_start(cluster_port(nodes, i));
         assert_non_null(proxies[i]);

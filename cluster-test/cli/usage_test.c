@@ -52,7 +52,7 @@ static void mistakes_are_named_before_any_connection(void **state)
         {"status one two", "'two'"},
         {"doctor --wait", "--wait needs a value"},
         {"init now", "'now'"},
-        {"status --timeout 0", "--timeout"},
+        {"status --node-timeout 0", "--node-timeout"},
         {"status --nodes http://:secret@127.0.0.1", "http"},
         {"status --password-file absent", "'absent'"},
         {"status --password-file /dev/null", "first line"},
