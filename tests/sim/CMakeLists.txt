@@ -1,0 +1,83 @@
+pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.1 lua-5.1 lua51)
+
+add_library(sim_settings INTERFACE)
+target_include_directories(sim_settings INTERFACE ${PROJECT_SOURCE_DIR}/lib
+                                                  ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sim_settings SYSTEM INTERFACE ${REDLOCK_UTHASH_INCLUDE_DIR})
+target_link_libraries(sim_settings INTERFACE PkgConfig::LUA)
+target_link_options(sim_settings INTERFACE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
+
+# An archive, so that a variant's own copy of a file takes the place of the original.
+add_library(sim_core STATIC ${REDLOCK_CORE_SOURCES} $<TARGET_OBJECTS:redlock_scripts>)
+add_library(sim_world OBJECT checks.c client.c commands.c faults.c heap.c interpreter.c job.c main.c
+                             network.c profiles.c run.c scenarios.c server.c store.c world.c)
+foreach(target sim_core sim_world)
+    redlock_target_defaults(${target})
+    target_link_libraries(${target} PUBLIC sim_settings)
+endforeach()
+
+function(add_simulator target)
+    add_executable(${target} ${ARGN})
+    redlock_target_defaults(${target})
+    target_link_libraries(${target} PRIVATE sim_world sim_core)
+endfunction()
+
+add_simulator(sim)
+if(REDLOCK_SANITIZE)
+    set(seeds 1500)
+else()
+    set(seeds 5000)
+endif()
+add_test(NAME sim COMMAND sim --count ${seeds} --thorough)
+add_test(NAME sim_replay COMMAND sim --from 1000000 --count 100 --twice)
+set_tests_properties(sim sim_replay PROPERTIES LABELS unit)
+
+# variants.cmake is read twice: here for the targets, and by Substitute.cmake for the text.
+function(variant name profile checks)
+    add_test(NAME sim_catches_${name} COMMAND sim_${name} --profile ${profile} --count 20000)
+    set_tests_properties(sim_catches_${name} PROPERTIES LABELS unit
+                         PASS_REGULAR_EXPRESSION "Violated: (${checks})\\.")
+    set(variants ${variants} ${name} PARENT_SCOPE)
+    set(current ${name} PARENT_SCOPE)
+endfunction()
+
+function(change file)
+    set(files_of_${current} ${files_of_${current}} ${file} PARENT_SCOPE)
+endfunction()
+
+function(build_variant name)
+    set(lib ${PROJECT_SOURCE_DIR}/lib)
+    set(copy ${CMAKE_CURRENT_BINARY_DIR}/variants/${name})
+    set(substitute ${CMAKE_CURRENT_SOURCE_DIR}/Substitute.cmake)
+    set(sources ${files_of_${name}})
+    list(REMOVE_DUPLICATES sources)
+    list(FILTER sources INCLUDE REGEX "^core/")
+    list(TRANSFORM sources PREPEND ${lib}/ OUTPUT_VARIABLE originals)
+    list(TRANSFORM sources PREPEND ${copy}/)
+    if(files_of_${name} MATCHES "scripts/")
+        file(GLOB_RECURSE scripts ${lib}/scripts/*.lua)
+        list(APPEND originals ${scripts})
+        list(APPEND sources ${copy}/embedded/scripts.c)
+        set(embed COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${copy}/scripts -DOUTPUT_DIR=${copy}/embedded
+                          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedScripts.cmake)
+    endif()
+    add_custom_command(OUTPUT ${sources}
+        COMMAND ${CMAKE_COMMAND} -DVARIANT=${name} -DLIB_DIR=${lib} -DOUTPUT_DIR=${copy}
+                -P ${substitute}
+        ${embed}
+        DEPENDS ${originals} ${substitute} variants.cmake
+        COMMENT "Making the broken variant ${name}"
+        VERBATIM)
+    add_simulator(sim_${name} ${sources})
+    set_target_properties(sim_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+                          RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_compile_options(sim_${name} PRIVATE -w)
+    add_dependencies(sim_variants sim_${name})
+endfunction()
+
+add_custom_target(sim_variants)
+include(variants.cmake)
+foreach(name IN LISTS variants)
+    build_variant(${name})
+endforeach()

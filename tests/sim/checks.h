@@ -1,0 +1,26 @@
+/* The library's promises. A broken one ends the program. */
+#ifndef REDLOCK_SIM_CHECKS_H
+#define REDLOCK_SIM_CHECKS_H
+
+#include "job.h"
+
+void checks_begin(void);
+
+void check_grant(sim_job *job);
+void check_attachment(sim_job *job);
+void check_extension(sim_job *job, const redlock_lock *lock, int64_t asked_us);
+void check_loss(const sim_job *job, redlock_lock *lock);
+/* After a turn: reads the validity of each of the client's handles. */
+void check_turn(const sim_client *client);
+/* No quorum of nodes may be ready to grant what someone still has a claim to. This finds a second
+ * holder's way in, also in the runs in which nobody happens to take it. */
+void check_cover(void);
+/* At the end: nothing but the state may be left on a node. */
+void check_keys(void);
+
+void note_release(sim_job *job);
+void note_closing(const sim_client *client);
+/* A user made a call or got an answer, which gives waiters a reason to try again. */
+void note_news(void);
+
+#endif

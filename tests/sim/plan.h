@@ -1,0 +1,51 @@
+/* What a seed decides before its run starts. A profile fills this in, and schedules the clients,
+ * their jobs and the faults. */
+#ifndef REDLOCK_SIM_PLAN_H
+#define REDLOCK_SIM_PLAN_H
+
+#include "core/settings.h"
+#include "world.h"
+
+#define MAX_NODES 7
+#define MAX_CLIENTS 6
+
+typedef struct sim_plan {
+    unsigned node_count;
+    redlock__settings settings; /* of every client */
+    int64_t latency_us;         /* the most that a sound link takes, one way */
+    int64_t skew_us;            /* the most that a node's clock starts from true time */
+
+    /* Until faults_end_us, each write to a connection meets these, in a thousand. */
+    unsigned delay_rate;
+    unsigned break_rate;
+    int64_t longest_delay_us;
+    int64_t faults_end_us;
+
+    /* Keys may expire early. Exclusion is not promised then, but the fences' order is. */
+    bool leaping_clocks;
+    /* No fault comes or goes, so waiters must be served in order, promptly and cheaply. */
+    bool calm;
+} sim_plan;
+
+extern sim_plan plan;
+
+typedef struct sim_profile {
+    const char *name;
+    unsigned share; /* of the seeds, in a hundred */
+    void (*arrange)(void);
+} sim_profile;
+
+/* Ends with a NULL name. */
+extern const sim_profile profiles[];
+
+static inline node_set all_nodes(void)
+{
+    return node_bit(plan.node_count) - 1;
+}
+
+static inline unsigned quorum(void)
+{
+    return plan.node_count / 2 + 1;
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* The kinds of run. Each arranges the plan, the servers, the clients, the jobs and the faults. */
+#ifndef REDLOCK_SIM_PROFILES_H
+#define REDLOCK_SIM_PROFILES_H
+
+#include "plan.h"
+
+/* Sets the clients' timing. The quarantine is also the longest ttl that a job may have. */
+void set_timing(int64_t timeout_ms, int64_t poll_ms, int64_t quarantine_ms);
+/* Starts plan.node_count servers, of which these vote already. */
+void start_servers(node_set voting);
+/* Puts the counters far ahead of the time, so that they alone decide the fences. */
+void set_counters_ahead(void);
+
+/* Aimed at moments that random faults would rarely reach (scenarios.c). */
+void arrange_founding(void);
+void arrange_half_founded(void);
+void arrange_forgotten_grant(void);
+void arrange_overtaken_grant(void);
+
+#endif

@@ -1,0 +1,110 @@
+#include "run.h"
+
+#include "checks.h"
+#include "heap.h"
+#include "network.h"
+
+#include <inttypes.h>
+
+/* Far more than faults, quarantines and every job's hold in turn can take. */
+#define PATIENCE_QUARANTINES 50
+
+sim_plan plan;
+
+static const sim_profile *profile_of(uint64_t seed)
+{
+    const sim_profile *profile = profiles;
+    for (uint64_t rest = seed % 100; rest >= profile->share; profile++)
+        rest -= profile->share;
+    return profile;
+}
+
+static bool clients_are_closed(void)
+{
+    for (size_t i = 0; i < MAX_CLIENTS; i++) {
+        if (clients[i].engine != NULL)
+            return false;
+    }
+    return true;
+}
+
+static bool faults_are_over(void)
+{
+    return world.now_us >= plan.faults_end_us;
+}
+
+static void run_until(bool (*reached)(void), const char *goal)
+{
+    int64_t limit_us = world.now_us + PATIENCE_QUARANTINES * MS(plan.settings.quarantine_ms);
+    while (!reached()) {
+        if (world_step() && world.now_us < limit_us)
+            continue;
+        for (const sim_job *job = jobs; job < jobs + job_count; job++) {
+            if (!job->done)
+                print_trace("job %u of c%u is not done", job->index, job->client->index);
+        }
+        violated("progress", "waited in vain for %s", goal);
+    }
+}
+
+static void do_nothing(void *data)
+{
+    (void)data;
+}
+
+/* Whatever happened before, all names can be had once the faults are over. */
+static void lock_everything(void)
+{
+    sim_client *client = &clients[0];
+    if (!client_is_open(client) || client->links[0].cut_until_us == NEVER) {
+        client = &clients[MAX_CLIENTS - 1];
+        client_open(client);
+    }
+    sim_job *last = add_job(client, world.now_us, plan.settings.quarantine_ms, 0);
+    last->names = (1U << NAME_COUNT) - 1;
+    last->options.wait_ms = REDLOCK_WAIT_FOREVER;
+    run_until(jobs_are_done, "the last lock");
+}
+
+static bool close_clients(void)
+{
+    for (size_t i = 0; i < MAX_CLIENTS; i++) {
+        if (world.now_us >= clients[i].paused_until_us)
+            client_close(&clients[i]);
+    }
+    return clients_are_closed();
+}
+
+uint64_t run_seed(uint64_t seed, const sim_profile *profile)
+{
+    long blocks = blocks_in_use();
+    profile = profile != NULL ? profile : profile_of(seed);
+    world.profile = profile->name;
+    world_begin(seed);
+    plan = (sim_plan){.settings = DEFAULT_SETTINGS};
+    network_begin();
+    clients_begin();
+    jobs_begin();
+    checks_begin();
+    profile->arrange();
+    const redlock__settings *settings = &plan.settings;
+    TRACE("seed %" PRIu64 ", %s: %u nodes, guard %d; in ms: timeout %" PRId64 ", poll %" PRId64
+          ", quarantine %" PRId64,
+          seed, profile->name, plan.node_count, (int)settings->guard, settings->timeout_ms,
+          settings->poll_ms, settings->quarantine_ms);
+
+    schedule(plan.faults_end_us, do_nothing, NULL);
+    run_until(faults_are_over, "the faults to end");
+    run_until(jobs_are_done, "every job and callback");
+    lock_everything();
+    run_until(close_clients, "the clients to close");
+    while (world_step())
+        continue;
+    /* A fault can keep a release from its node. Then the key must run out. */
+    if (!plan.calm)
+        world.now_us += MS(settings->quarantine_ms + 3 * settings->poll_ms) * 11 / 10;
+    check_keys();
+    if (blocks_in_use() != blocks)
+        violated("leaks", "%ld blocks of memory are left", blocks_in_use() - blocks);
+    return world.digest;
+}

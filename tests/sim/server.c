@@ -1,0 +1,110 @@
+#include "server.h"
+
+#include "checks.h"
+#include "interpreter.h"
+#include "tally.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define EPOCH_US INT64_C(1800000000000000)
+/* With the clients' own, this stays within the default allowance of 1%. */
+#define MAX_DRIFT_PPM 4500
+
+sim_server servers[MAX_NODES];
+
+void servers_begin(void)
+{
+    for (unsigned index = 0; index < plan.node_count; index++) {
+        sim_server *server = &servers[index];
+        server->index = index;
+        server->clock.origin_us = EPOCH_US + between(-plan.skew_us, plan.skew_us);
+        server->clock.drift_ppm = plan.calm ? 0 : between(-MAX_DRIFT_PPM, MAX_DRIFT_PPM);
+        server->down_until_us = server->frozen_until_us = 0;
+        server->has_voted = false;
+        server->is_old = percent(25);
+        store_clear(&server->store);
+        store_clear(&server->snapshot);
+        server_replace(server, 0);
+    }
+}
+
+void server_init(sim_server *server)
+{
+    char quarantine[MAX_DIGITS + 1] = "";
+    put_number(quarantine, plan.settings.quarantine_ms);
+    const char *state_key = STATE_KEY;
+    const char *texts[] = {state_key, "init", server->run_id, quarantine, quarantine, "", "",
+                           "",        "0"};
+    size_t lengths[COUNT_OF(texts)];
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        lengths[i] = strlen(texts[i]);
+    run_script(server, SCRIPT_GUARD, &(sim_words){COUNT_OF(texts), texts, lengths});
+    server_review(server);
+}
+
+void server_replace(sim_server *server, int64_t started_us)
+{
+    snprintf(server->run_id, sizeof server->run_id, "%016" PRIx64, roll());
+    server->started_us = started_us;
+    server->loaded_scripts = 0;
+    server->was_replica = server->was_flushed = server->voting = false;
+}
+
+void server_review(sim_server *server)
+{
+    static const char voting[] = "1 voting ";
+    const sim_member *record = key_find(store_find(&server->store, STATE_KEY), "record");
+    bool voted = server->voting;
+    server->voting =
+        record != NULL && strncmp(record->value, voting, strlen(voting)) == 0 &&
+        strncmp(record->value + strlen(voting), server->run_id, strlen(server->run_id)) == 0;
+    server->has_voted = server->has_voted || server->voting;
+    tally.admissions += server->voting && !voted && world.now_us > 0;
+}
+
+int64_t server_time_us(const sim_server *server)
+{
+    return clock_reading_us(&server->clock, world.now_us);
+}
+
+int64_t server_keeps_until_us(sim_server *server, const char *name, const char *token)
+{
+    sim_key *key = store_find(&server->store, name);
+    const sim_member *member = key_find(key, token);
+    if (member == NULL)
+        return 0;
+    int64_t last_ms = key->expires_ms;
+    if (key->type == TYPE_SORTED_SET)
+        last_ms = min64(last_ms, (int64_t)member->score);
+    return last_ms == NEVER ? NEVER : clock_reaches_us(&server->clock, MS(last_ms + 1));
+}
+
+static redlock__reply text_reply(redlock__reply_type type, const char *text)
+{
+    return (redlock__reply){.type = type, .length = strlen(text), .text = text};
+}
+
+redlock__reply server_execute(sim_server *server, const sim_words *command)
+{
+    if (strcmp(command->texts[0], "SCRIPT") == 0) {
+        redlock__script script = script_of_source(command->texts[2]);
+        server->loaded_scripts |= 1U << script;
+        return text_reply(REPLY_STRING, script_sha1(script));
+    }
+    if (strcmp(command->texts[0], "EVALSHA") != 0)
+        violated("commands", "a client sent %s", command->texts[0]);
+    redlock__script script = script_of_sha1(command->texts[1]);
+    if ((server->loaded_scripts & 1U << script) == 0) {
+        tally.missing_scripts++;
+        TRACE("n%u lacks the %s script", server->index, script_name(script));
+        return text_reply(REPLY_ERROR, "NOSCRIPT No matching script.");
+    }
+    sim_words arguments = {command->count - 3, command->texts + 3, command->lengths + 3};
+    redlock__reply reply = run_script(server, script, &arguments);
+    if (script == SCRIPT_GUARD)
+        server_review(server);
+    check_cover();
+    return reply;
+}

@@ -1,0 +1,53 @@
+/* A simulated Redis server. */
+#ifndef REDLOCK_SIM_SERVER_H
+#define REDLOCK_SIM_SERVER_H
+
+#include "core/reply.h"
+#include "plan.h"
+#include "store.h"
+
+#define STATE_KEY RESERVED_MARK "state"
+
+typedef struct sim_server {
+    unsigned index;
+    sim_clock clock;
+    sim_store store;
+    sim_store snapshot;
+    int64_t down_until_us;
+    int64_t frozen_until_us;
+    unsigned loaded_scripts;
+    bool voting; /* its record says so, and is this process's own */
+    bool has_voted;
+    bool is_old; /* as Redis 6.2: PEXPIRE has no options */
+
+    /* What INFO shows. */
+    char run_id[20];
+    int64_t started_us;
+    bool was_replica;
+    bool was_flushed;
+} sim_server;
+
+/* A command's words. Each is followed by a NUL. */
+typedef struct sim_words {
+    size_t count;
+    const char **texts;
+    size_t *lengths;
+} sim_words;
+
+extern sim_server servers[MAX_NODES];
+
+/* Starts plan.node_count empty servers. */
+void servers_begin(void);
+/* As `redlock init` does. */
+void server_init(sim_server *server);
+/* Another process takes its place, with the keys that the store has now. */
+void server_replace(sim_server *server, int64_t started_us);
+/* To follow any change of its record. */
+void server_review(sim_server *server);
+redlock__reply server_execute(sim_server *server, const sim_words *command);
+
+int64_t server_time_us(const sim_server *server);
+/* The true time until which it keeps this token under this name; 0 if it lacks it. */
+int64_t server_keeps_until_us(sim_server *server, const char *name, const char *token);
+
+#endif
