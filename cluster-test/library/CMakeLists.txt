@@ -3,7 +3,8 @@ redlock_target_defaults(library_contender)
 target_link_libraries(library_contender PRIVATE redlock::redlock)
 
 add_library(library_harness STATIC
-    harness/child.c harness/claim.c harness/nodes.c harness/user.c harness/worker.c harness/world.c)
+    harness/child.c harness/claim.c harness/nodes.c harness/own_loop.c harness/user.c
+    harness/worker.c harness/world.c)
 redlock_target_defaults(library_harness)
 target_include_directories(library_harness PUBLIC harness)
 target_link_libraries(library_harness PUBLIC cluster_fixture redlock::redlock)
@@ -14,8 +15,8 @@ target_compile_definitions(library_harness PUBLIC
     WITH_TLS=$<BOOL:${REDLOCK_TLS}>)
 
 add_custom_target(library_tests)
-foreach(topic access admin async family fault fence guard healing kinds lease metrics process
-              threads ticket tls unfit waiting watchdog)
+foreach(topic access admin async family fault fence guard healing kinds lease load metrics
+              process threads ticket tls unfit waiting watchdog)
     set(target library_${topic}_test)
     add_executable(${target} ${topic}_test.c)
     redlock_target_defaults(${target})

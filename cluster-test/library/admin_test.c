@@ -206,6 +206,18 @@ static void forced_release_lets_a_successor_in_after_the_holder_knows(void)
     assert_true(claim->lost_at_us < successor->granted_at_us);
 }
 
+static void forced_release_leaves_the_holder_no_node_to_heal_onto(void)
+{
+    struct user *user = join_at(proxied(MINORITY));
+    cut_off(MINORITY);
+    hold(user, "a", NULL);
+    assert_ok(redlock_force_release(open_admin(), "a", NULL, &world.error));
+    const redlock_holder_report *holder = inspect_locks("a")->locks[0]->holders[0];
+    assert_int_equal(holder->kind, REDLOCK_HOLDER_TOMBSTONE);
+    assert_true(key_is_on("a", ALL_NODES));
+    assert_between(cluster_integer(world.cluster, 4, "PTTL a"), 1, 35000);
+}
+
 static void forced_release_leaves_free_names_and_foreign_keys_alone(void)
 {
     join();
@@ -236,6 +248,7 @@ int main(int argc, char **argv)
         TEST(lock_report_names_the_holder_its_nodes_and_the_waiters, BLOCKING),
         TEST(listing_scans_for_our_locks_under_the_prefix, BLOCKING),
         TEST(forced_release_lets_a_successor_in_after_the_holder_knows, BLOCKING),
+        TEST(forced_release_leaves_the_holder_no_node_to_heal_onto, BLOCKING),
         TEST(forced_release_leaves_free_names_and_foreign_keys_alone, BLOCKING),
     };
     return run_variants(tests, COUNT(tests), argc, argv);

@@ -1,93 +1,9 @@
-/* The async API on the test's own loop: the rules of callbacks, owners, and batching. */
-#include "world.h"
-
-/* The calls of one callback. */
-struct record {
-    int calls;
-    redlock_status status;
-    redlock_lock *lock;
-    int order;
-};
-
-static uv_loop_t loop;
-static redlock_client *client;
-static struct record closing;
-static int callbacks_so_far;
-
-static void note(redlock_status status, redlock_lock *lock, const redlock_error *error, void *data)
-{
-    struct record *record = data;
-    *record = (struct record){record->calls + 1, status, lock, ++callbacks_so_far};
-    world.error = *error;
-}
-
-static bool turn(void)
-{
-    for (int i = 0; i < 20; i++) {
-        uv_run(&loop, UV_RUN_NOWAIT);
-    }
-    return true;
-}
-
-#define run_until(condition) assert_eventually(turn() && (condition))
-
-static void close_client(void *unused)
-{
-    (void)unused;
-    if (closing.calls == 0) {
-        redlock_close_async(client, note, &closing);
-    }
-    uv_run(&loop, UV_RUN_DEFAULT);
-    assert_int_equal(uv_loop_close(&loop), 0);
-    assert_int_equal(closing.calls, 1);
-    assert_int_equal(closing.order, callbacks_so_far);
-}
-
-static const redlock_metrics *snapshot(void)
-{
-    static redlock_metrics *latest;
-    redlock_report_free(latest);
-    assert_ok(redlock_get_metrics(client, &latest, &world.error));
-    return latest;
-}
-
-/* Gives records that outlast the client. */
-static struct record *open_client(size_t record_count)
-{
-    struct record *records = scratch(record_count * sizeof *records);
-    closing = (struct record){0};
-    assert_int_equal(uv_loop_init(&loop), 0);
-    assert_ok(redlock_open_on_loop(&loop, cluster_nodes(world.cluster), world.config, &client,
-                                   &world.error));
-    defer(close_client, NULL);
-    FOR_EACH_NODE (node, ALL_NODES) {
-        run_until(snapshot()->nodes[node]->code == REDLOCK_NODE_OK);
-    }
-    return records;
-}
-
-static redlock_request *request(const char *name, const redlock_options *options, redlock_cb cb,
-                                struct record *record)
-{
-    redlock_request *handle = NULL;
-    int calls = record->calls;
-    assert_ok(redlock_acquire_async(client, name, options, cb, record, &handle));
-    assert_int_equal(record->calls, calls);
-    return handle;
-}
-
-static redlock_lock *acquire(const char *name, const redlock_options *options)
-{
-    struct record *record = scratch(sizeof *record);
-    request(name, options, note, record);
-    run_until(record->calls == 1);
-    assert_ok(record->status);
-    return record->lock;
-}
+/* The rules of the async API: callbacks, cancellation, owners and close. */
+#include "own_loop.h"
 
 static void accepted_calls_call_back_once_and_refused_ones_never(void)
 {
-    struct record *records = open_client(3);
+    struct record *records = open_client(cluster_nodes(world.cluster), 3);
     assert_status(redlock_acquire_async(client, "", NULL, note, &records[0], NULL),
                   REDLOCK_INVALID);
     assert_contains(redlock_refusal(client)->message, "empty");
@@ -111,7 +27,7 @@ static void accepted_calls_call_back_once_and_refused_ones_never(void)
 
 static void cancel_rolls_back_a_grant_that_is_on_its_way(void)
 {
-    struct record *record = open_client(1);
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
     assert_ok(redlock_release_async(acquire("warm", NULL), NULL, NULL));
     freeze_nodes(MAJORITY);
     redlock_request *handle = request("a", NULL, note, record);
@@ -141,7 +57,7 @@ static void cancel_both(redlock_status status, redlock_lock *lock, const redlock
 
 static void callback_can_cancel_a_request_granted_in_the_same_batch(void)
 {
-    struct record *records = open_client(2);
+    struct record *records = open_client(cluster_nodes(world.cluster), 2);
     rivals[0] = request("a", NULL, cancel_both, &records[0]);
     rivals[1] = request("b", NULL, cancel_both, &records[1]);
     run_until(records[0].calls == 1 && records[1].calls == 1 && no_keys_left());
@@ -157,7 +73,7 @@ static void release_when_lost(redlock_lock *lock, const redlock_error *why, void
 
 static void loss_callback_may_release(void)
 {
-    struct record *record = open_client(1);
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
     acquire("a", OPTIONS(.ttl_ms = 500, .on_lost = release_when_lost, .data = record));
     freeze_nodes(MAJORITY);
     run_until(snapshot()->losses == 1);
@@ -168,7 +84,7 @@ static void loss_callback_may_release(void)
 
 static void blocked_loop_loses_the_lock_by_the_clock_alone(void)
 {
-    struct record *record = open_client(1);
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
     redlock_lock *lock = acquire("a", OPTIONS(.ttl_ms = 400));
     assert_eventually(!redlock_held(lock));
     assert_int_equal(redlock_validity_ms(lock), 0);
@@ -190,7 +106,7 @@ static void close_at_grant(redlock_status status, redlock_lock *lock, const redl
 
 static void callback_may_close_and_later_calls_are_refused(void)
 {
-    struct record *records = open_client(6);
+    struct record *records = open_client(cluster_nodes(world.cluster), 6);
     request("a", WAITING, close_at_grant, records);
     request("a", WAITING, note, &records[1]);
     uv_run(&loop, UV_RUN_DEFAULT);
@@ -206,7 +122,7 @@ static void callback_may_close_and_later_calls_are_refused(void)
 
 static void owner_reenters_and_alone_releases(void)
 {
-    struct record *records = open_client(3);
+    struct record *records = open_client(cluster_nodes(world.cluster), 3);
     const void *owner = &records[0];
     const void *stranger = &records[1];
     const redlock_options *as_owner = OPTIONS(.reentrant = true, .owner = owner);
@@ -233,7 +149,7 @@ static void owner_reenters_and_alone_releases(void)
 
 static void each_api_refuses_the_others_client(void)
 {
-    struct record *record = open_client(1);
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
     redlock_lock *lock = NULL;
     assert_status(redlock_acquire(client, "a", NULL, &lock, &world.error), REDLOCK_MISUSE);
     assert_status(redlock_init_nodes(client, false, &world.error), REDLOCK_MISUSE);
@@ -247,76 +163,57 @@ static void each_api_refuses_the_others_client(void)
     assert_status(redlock_close_async(blocking, note, record), REDLOCK_MISUSE);
 }
 
-static void pending_requests_share_script_calls_and_a_bad_one_fails_alone(void)
+static void lock_released_by_one_callback_at_close_is_not_given_to_the_next(void)
 {
-    const size_t count = 1000;
-    struct record *records = open_client(count);
-    on_nodes(ALL_NODES, "LPUSH %s item", "name 500");
-    uint64_t calls = snapshot()->nodes[0]->script_calls;
-    for (size_t i = 0; i < count; i++) {
-        request(text("name %zu", i), NULL, note, &records[i]);
-    }
-    run_until(snapshot()->requests_pending == 0);
-    for (size_t i = 0; i < count; i++) {
-        assert_status(records[i].status, i == 500 ? REDLOCK_BUSY : REDLOCK_OK);
-        if (records[i].lock != NULL) {
-            assert_ok(redlock_release_async(records[i].lock, NULL, NULL));
-        }
-    }
-    on_nodes(ALL_NODES, "DEL %s", "name 500");
-    run_until(no_keys_left());
-    assert_between(snapshot()->nodes[0]->operations, 2 * count - 1, 3 * count);
-    assert_between(snapshot()->nodes[0]->script_calls - calls, 2, count / 10);
-    assert_between(cluster_info(world.cluster, 0, "cmdstat_evalsha"), 2, count / 10);
+    struct record *records = open_client(cluster_nodes(world.cluster), 2);
+    redlock_lock *lock = acquire("a", NULL);
+    kill_nodes("01");
+    freeze_nodes("2");
+    assert_ok(redlock_extend_async(lock, 0, note_and_release, &records[0]));
+    assert_ok(redlock_extend_async(lock, 0, note_and_release, &records[1]));
+    turn();
+    close_client();
+    assert_int_equal(records[0].calls + records[1].calls, 2);
+    assert_int_equal((records[0].lock != NULL) + (records[1].lock != NULL), 1);
 }
 
-static void many_locks_are_renewed_in_batches(void)
+#define TIMEOUT_MS 700
+
+static void dawdle_and_acquire(redlock_lock *lock, const redlock_error *why, void *data)
 {
-    const size_t count = 500;
-    struct record *records = open_client(count);
-    for (size_t i = 0; i < count; i++) {
-        request(text("name %zu", i), OPTIONS(.ttl_ms = 2 * SHORT_TTL_MS), note, &records[i]);
-    }
-    run_until(snapshot()->renewals[REDLOCK_OK] >= 2 * count);
-    assert_int_equal(snapshot()->locks_held, count);
-    assert_between(snapshot()->nodes[0]->script_calls, 3, count / 5);
-    for (size_t i = 0; i < count; i++) {
-        assert_ok(redlock_release_async(records[i].lock, NULL, NULL));
-    }
+    (void)why;
+    wait_sleep_ms(TIMEOUT_MS + 50);
+    redlock_release_async(lock, NULL, NULL);
+    redlock_acquire_async(client, "b", NULL, note_and_release, data, NULL);
 }
 
-static void release_at_once(redlock_status status, redlock_lock *lock, const redlock_error *error,
-                            void *data)
+static void callback_that_blocks_past_the_timeout_still_gets_its_lock(void)
 {
-    note(status, lock, error, data);
-    if (lock != NULL) {
-        redlock_release_async(lock, NULL, NULL);
-    }
+    redlock_config_set_timeout_ms(world.config, TIMEOUT_MS);
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
+    acquire("a", OPTIONS(.ttl_ms = 1000, .on_lost = dawdle_and_acquire, .data = record));
+    run_until(key_is_on("a", ALL_NODES));
+    turn();
+    wait_sleep_ms(2 * TIMEOUT_MS + 50); /* so that one turn has the keep-alives and the loss */
+    run_until(record->calls == 1);
+    assert_ok(record->status);
 }
 
-static void thousand_waiters_cost_as_much_as_a_few_and_keep_their_order(void)
+static void reentry_that_its_owners_release_overtakes_joins_the_queue(void)
 {
-    const size_t count = 1000;
-    struct record *records = open_client(count);
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
+    const redlock_options *options =
+        OPTIONS(.reentrant = true, .owner = record, .wait_ms = REDLOCK_WAIT_FOREVER);
+    redlock_lock *lock = acquire("a", options);
+    run_until(key_is_on("a", ALL_NODES));
     on_nodes(ALL_NODES, "SET a theirs");
-    int64_t start_ms = wait_now_ms();
-    for (size_t i = 0; i < count; i++) {
-        request("a", WAITING, release_at_once, &records[i]);
-    }
-    run_until(wait_now_ms() - start_ms > 400);
-    /* Two waiters that poll every 50 ms or more, and the looks after subscribing. */
-    assert_between(snapshot()->attempts, 1, 20 + (wait_now_ms() - start_ms) / 25);
-    assert_between(cluster_integer(world.cluster, 0, "ZCARD a:__redlock:queue"), 0, 4);
-
+    request("a", options, note, record);
+    assert_ok(redlock_release_owned_async(lock, record, NULL, NULL));
+    run_until(key_is_on("a:__redlock:queue", ALL_NODES));
     on_nodes(ALL_NODES, "DEL a");
-    while (records[count - 1].calls == 0 && wait_now_ms() - start_ms < NEVER_MS) {
-        uv_run(&loop, UV_RUN_ONCE);
-    }
-    for (size_t i = 0; i < count; i++) {
-        assert_ok(records[i].status);
-        assert_int_equal(records[i].order, records[0].order + (int)i);
-    }
-    assert_between(snapshot()->attempts, count, 3 * count);
+    run_until(record->calls == 1);
+    assert_ok(record->status);
+    assert_ok(redlock_release_owned_async(record->lock, record, NULL, NULL));
 }
 
 int main(int argc, char **argv)
@@ -330,9 +227,9 @@ int main(int argc, char **argv)
         TEST(callback_may_close_and_later_calls_are_refused, ASYNC),
         TEST(owner_reenters_and_alone_releases, ASYNC),
         TEST(each_api_refuses_the_others_client, ASYNC),
-        TEST(pending_requests_share_script_calls_and_a_bad_one_fails_alone, ASYNC),
-        TEST(many_locks_are_renewed_in_batches, ASYNC),
-        TEST(thousand_waiters_cost_as_much_as_a_few_and_keep_their_order, ASYNC),
+        TEST(lock_released_by_one_callback_at_close_is_not_given_to_the_next, ASYNC),
+        TEST(callback_that_blocks_past_the_timeout_still_gets_its_lock, ASYNC),
+        TEST(reentry_that_its_owners_release_overtakes_joins_the_queue, ASYNC),
     };
     return run_variants(tests, COUNT(tests), argc, argv);
 }

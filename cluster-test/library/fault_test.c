@@ -23,7 +23,11 @@ static void new_client_does_not_wait_for_a_frozen_minority(void)
     freeze_nodes(MINORITY);
     redlock_config_set_timeout_ms(world.config, NEVER_MS);
     redlock_config_set_connect_timeout_ms(world.config, NEVER_MS);
-    assert_ok(try_lock(open_user(cluster_nodes(world.cluster)), "a", NULL));
+    struct user *user = open_user(cluster_nodes(world.cluster));
+    assert_ok(try_lock(user, "a", NULL));
+    int64_t start_ms = wait_now_ms();
+    close_user(user);
+    assert_true(wait_now_ms() - start_ms < WAIT_PATIENCE_MS);
 }
 
 static void node_frozen_past_its_reconnect_keeps_no_key(void)

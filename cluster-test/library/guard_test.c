@@ -174,6 +174,11 @@ static void uptime_earns_nothing_after_a_flush_a_failover_or_in_strict_mode(void
     assert_sits_out_from_now(nodes);
     dismiss_users();
 
+    on_nodes("0", "FLUSHALL");
+    on_nodes("0", "CONFIG RESETSTAT");
+    assert_sits_out_from_now(nodes);
+    dismiss_users();
+
     fail_over(2);
     assert_sits_out_from_now(nodes);
     dismiss_users();

@@ -51,14 +51,17 @@ static void release_wakes_only_the_next_waiter(void)
     struct claim *holder = hold(join(), "a", NULL);
     struct claim *next = queue_up(admin, join(), WAITING);
     struct user *last = queue_up(admin, join(), WAITING)->user;
-    /* A waiter looks again as each subscription starts, since it may have missed a wake-up. */
     FOR_EACH_NODE (node, ALL_NODES) {
         assert_eventually(cluster_integer(world.cluster, node, "PUBSUB CHANNELS") >= 2);
         assert_true(cluster_run(world.cluster, node, "CONFIG RESETSTAT"));
     }
     assert_ok(release(holder));
     assert_ok(outcome(next));
-    assert_between(cluster_info(world.cluster, 0, "cmdstat_publish"), 0, 1);
+    int64_t messages = 0;
+    FOR_EACH_NODE (node, ALL_NODES) {
+        messages += cluster_info(world.cluster, node, "cmdstat_publish");
+    }
+    assert_between(messages, 1, NODE_COUNT);
     assert_int_equal(metrics(last)->requests_pending, 1);
 }
 
