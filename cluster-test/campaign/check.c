@@ -34,8 +34,8 @@ static bool data_was_lost(const struct history *history, int64_t from_us, int64_
     return false;
 }
 
-/* Whether two nodes' clocks were ever more than half the quarantine apart, up to that time. */
-static bool clocks_have_parted(const struct history *history, int64_t by_us)
+/* Whether, up to that time, a clock was set back or two were over half the quarantine apart. */
+static bool clocks_have_strayed(const struct history *history, int64_t by_us)
 {
     int64_t offsets_us[NODE_COUNT] = {0};
     for (size_t i = 0; i < history->fault_count; i++) {
@@ -49,7 +49,7 @@ static bool clocks_have_parted(const struct history *history, int64_t by_us)
             slowest_us = earlier(slowest_us, offsets_us[node]);
             fastest_us = later(fastest_us, offsets_us[node]);
         }
-        if (fastest_us - slowest_us > QUARANTINE_MS * 1000 / 2)
+        if (fault->amount_us < 0 || fastest_us - slowest_us > QUARANTINE_MS * 1000 / 2)
             return true;
     }
     return false;
@@ -103,7 +103,7 @@ static enum finding check_fences(const struct history *history, const struct tur
     if (first->fence != second->fence && !called_after &&
         clock_stepped_forward(history, from_us, to_us))
         return FINDING_EXCUSED;
-    return data_was_lost(history, from_us, to_us) && clocks_have_parted(history, to_us)
+    return data_was_lost(history, from_us, to_us) && clocks_have_strayed(history, to_us)
                ? FINDING_EXCUSED
                : FINDING_VIOLATION;
 }

@@ -115,7 +115,7 @@ static void a_waiter_gets_a_higher_fence_than_the_holder_before_it(void **state)
     assert_found(CHECK_FENCES, 0, 1);
 }
 
-static void only_data_loss_with_parted_clocks_excuses_a_falling_fence(void **state)
+static void only_data_loss_with_stray_clocks_excuses_a_falling_fence(void **state)
 {
     (void)state;
     add_hold(LOCK_FIXED, NAME_A, 100, 200, 7);
@@ -128,6 +128,8 @@ static void only_data_loss_with_parted_clocks_excuses_a_falling_fence(void **sta
     assert_found(CHECK_FENCES, 0, 1);
     step->amount_us = QUARANTINE_MS / 2 * MS;
     assert_found(CHECK_FENCES, 1, 0);
+    step->amount_us = -MS;
+    assert_found(CHECK_FENCES, 0, 1);
 }
 
 static void every_worker_must_get_every_kind_after_healing(void **state)
@@ -175,7 +177,7 @@ int main(void)
         history_test(only_a_recent_forward_step_excuses_an_overlap),
         history_test(fences_must_differ_even_between_concurrent_calls),
         history_test(a_waiter_gets_a_higher_fence_than_the_holder_before_it),
-        history_test(only_data_loss_with_parted_clocks_excuses_a_falling_fence),
+        history_test(only_data_loss_with_stray_clocks_excuses_a_falling_fence),
         history_test(every_worker_must_get_every_kind_after_healing),
         history_test(no_key_may_be_left),
         cmocka_unit_test(plans_have_every_fault_and_spare_one_nodes_data),

@@ -44,7 +44,6 @@ static bool open_client(struct world *world, size_t client, size_t first, redloc
 static redlock_status acquire(struct world *world, size_t client, int64_t wait_ms)
 {
     redlock_options options = REDLOCK_OPTIONS_INIT;
-    options.ttl_ms = 60000;
     options.wait_ms = wait_ms;
     return redlock_acquire(world->clients[client], "invoice", &options, &world->locks[client],
                            NULL);
@@ -109,10 +108,15 @@ static bool fail_over(struct world *world, const struct scenario *scenario)
            open_client(world, 1, world->replica, scenario->guard);
 }
 
-/* A refusal is expected to last, so a short wait shows it; a grant gets all the time it needs. */
+/* A refusal is expected to last, so a short wait shows it. A grant gets all the time that it needs,
+ * and so do nodes that are slow to answer at all. */
 static redlock_status ask_again(struct world *world, redlock_status expected)
 {
-    redlock_status status = acquire(world, 1, expected == REDLOCK_OK ? WAIT_PATIENCE_MS : 200);
+    int64_t deadline_ms = wait_now_ms() + WAIT_PATIENCE_MS;
+    redlock_status status;
+    do {
+        status = acquire(world, 1, expected == REDLOCK_OK ? WAIT_PATIENCE_MS : 200);
+    } while (status == REDLOCK_NO_QUORUM && status != expected && wait_pause_before(deadline_ms));
     release(world, 1);
     return status;
 }

@@ -42,13 +42,15 @@ static bool wait_for_founding(const struct stage *stage, redlock_guard guard)
     return founded;
 }
 
-static bool sabotage_nodes(struct stage *stage, enum sabotage sabotage, struct history *history)
+/* The history does not learn of it, since a known step would excuse what follows. */
+static bool sabotage_nodes(struct stage *stage, enum sabotage sabotage)
 {
+    struct history untold = {0};
     static const struct plan rewind = {
         .faults = {{.kind = FAULT_CLOCK, .nodes = ALL_NODES, .amount_us = -INT64_C(3600000000)},
                    {.kind = FAULT_FLUSH, .nodes = ALL_NODES}},
         .count = 2};
-    bool done = sabotage != SABOTAGE_REWIND || stage_play(stage, &rewind, history);
+    bool done = sabotage != SABOTAGE_REWIND || stage_play(stage, &rewind, &untold);
     for (size_t node = 0; sabotage == SABOTAGE_KEY && node < NODE_COUNT; node++)
         done = done && cluster_run(stage->cluster, node, "SET pool stuck");
     return done;
@@ -74,7 +76,7 @@ static bool direct(struct stage *stage, struct board *board, int64_t duration_ms
     list_nodes(stage, board);
     board->phase = PHASE_FAULTS;
     if (!wait_for_founding(stage, board->guard) || !stage_play(stage, &plan, history) ||
-        !sabotage_nodes(stage, sabotage, history))
+        !sabotage_nodes(stage, sabotage))
         return false;
     /* Only a run that is meant to get stuck need not allow for a busy machine. */
     recover(stage, board, sabotage == SABOTAGE_KEY ? 1000 : WAIT_PATIENCE_MS, history);

@@ -200,6 +200,8 @@ bool stage_play(struct stage *stage, const struct plan *plan, struct history *hi
             return false;
         records[index].end_us = wait_now_us() - stage->start_us;
         ended[index] = !begin;
+        /* A slow restart delays the rest, which would otherwise shrink to nothing. */
+        zero_us += later(wait_now_us() - due_us, 0);
     }
     return true;
 }
