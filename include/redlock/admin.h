@@ -96,7 +96,7 @@ typedef struct redlock_lock_report {
     const char *name; /* without the prefix */
     size_t holder_count;
     const redlock_holder_report *const *holders; /* those on most nodes first */
-    size_t waiter_count; /* in the nodes' queue, where a client shows two waiters at most */
+    size_t waiter_count; /* in the nodes' queue, where a client shows only its first few */
 } redlock_lock_report;
 
 typedef struct redlock_locks_report {

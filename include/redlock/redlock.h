@@ -190,7 +190,8 @@ typedef struct redlock_options {
 
 /* Starts a client with a thread of its own. `nodes` is a list of addresses, separated by commas or
  * white space; `config` may be NULL. Nodes connect in the background, so a dead one is no error.
- * OK, SYSTEM. */
+ * It reads no environment: to agree with the `redlock` command, use redlock_config_read_env.
+ * OK, SYSTEM; UNSAFE when one address is listed twice. */
 REDLOCK_API redlock_status redlock_open(const char *nodes, const redlock_config *config,
                                         redlock_client **client, redlock_error *error);
 
@@ -200,6 +201,7 @@ REDLOCK_API redlock_status redlock_open(const char *nodes, const redlock_config 
 REDLOCK_API redlock_status redlock_close(redlock_client *client);
 
 /* Takes the lock. `options` may be NULL. On any failure *lock is NULL and nothing is held.
+ * The wait bounds the pauses between attempts; connecting and an attempt have their own timeouts.
  * A re-entry gives the same handle, keeps its first options and needs a release of its own.
  * OK, BUSY, NO_QUORUM, CANCELLED, AUTH, UNSAFE, OVERLOADED, MISMATCH, SYSTEM;
  * LOST on re-entering a lost lock. */

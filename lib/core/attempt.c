@@ -194,7 +194,9 @@ static bool judge_refusals(redlock__engine *engine, redlock_request *request,
         return true;
     request->slot = slot;
     *result = RESULT_OTHER_SLOT;
-    return refusals->slots[request->attempt->round.claim->slot].same >= engine->quorum;
+    /* A slot that some node has taken may be held too. Then we back off, as from a split. */
+    return refusals->slots[slot].taken == 0 &&
+           refusals->slots[request->attempt->round.claim->slot].same >= engine->quorum;
 }
 
 static int64_t patience_us(const redlock__engine *engine, const redlock_request *request)
