@@ -4,13 +4,11 @@ add_library(sim_settings INTERFACE)
 target_include_directories(sim_settings INTERFACE ${PROJECT_SOURCE_DIR}/lib
                                                   ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(sim_settings SYSTEM INTERFACE ${REDLOCK_UTHASH_INCLUDE_DIR})
-target_link_libraries(sim_settings INTERFACE PkgConfig::LUA)
-target_link_options(sim_settings INTERFACE
-                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free)
+target_link_libraries(sim_settings INTERFACE PkgConfig::LUA test_heap)
 
 # An archive, so that a variant's own copy of a file takes the place of the original.
 add_library(sim_core STATIC ${REDLOCK_CORE_SOURCES} $<TARGET_OBJECTS:redlock_scripts>)
-add_library(sim_world OBJECT checks.c client.c commands.c faults.c heap.c interpreter.c job.c main.c
+add_library(sim_world OBJECT checks.c client.c commands.c faults.c interpreter.c job.c main.c
                              network.c profiles.c run.c scenarios.c server.c store.c world.c)
 foreach(target sim_core sim_world)
     redlock_target_defaults(${target})

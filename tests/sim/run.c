@@ -77,7 +77,7 @@ static bool close_clients(void)
 
 uint64_t run_seed(uint64_t seed, const sim_profile *profile)
 {
-    long blocks = blocks_in_use();
+    long blocks = heap_blocks_in_use();
     profile = profile != NULL ? profile : profile_of(seed);
     world.profile = profile->name;
     world_begin(seed);
@@ -104,7 +104,7 @@ uint64_t run_seed(uint64_t seed, const sim_profile *profile)
     if (!plan.calm)
         world.now_us += MS(settings->quarantine_ms + 3 * settings->poll_ms) * 11 / 10;
     check_keys();
-    if (blocks_in_use() != blocks)
-        violated("leaks", "%ld blocks of memory are left", blocks_in_use() - blocks);
+    if (heap_blocks_in_use() != blocks)
+        violated("leaks", "%ld blocks of memory are left", heap_blocks_in_use() - blocks);
     return world.digest;
 }

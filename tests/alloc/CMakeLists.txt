@@ -1,0 +1,12 @@
+add_library(test_heap STATIC heap.c)
+redlock_target_defaults(test_heap)
+target_include_directories(test_heap PUBLIC .)
+foreach(function malloc calloc realloc strdup strndup open_memstream free)
+    target_link_options(test_heap INTERFACE LINKER:--wrap=${function})
+endforeach()
+
+add_executable(alloc_test alloc_test.c)
+redlock_target_defaults(alloc_test)
+target_link_libraries(alloc_test PRIVATE redlock_static cluster_fixture test_heap)
+add_test(NAME alloc COMMAND alloc_test)
+set_tests_properties(alloc PROPERTIES LABELS cluster TIMEOUT 240)
