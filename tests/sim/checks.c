@@ -194,9 +194,7 @@ static void check_waiters(const sim_client *client)
 
 void check_turn(const sim_client *client)
 {
-    /* A loss that this turn found is told in the next, which follows at once. */
-    bool told = client->engine->notices.first == NULL;
-    for (sim_job *job = jobs; told && job < jobs + job_count; job++) {
+    for (sim_job *job = jobs; job < jobs + job_count; job++) {
         if (job->lock != NULL && job->client == client)
             read_validity(job);
     }

@@ -4,6 +4,7 @@
 #include "network.h"
 #include "tally.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +49,16 @@ bool client_defers(const sim_client *client, sim_action action, void *data)
     return true;
 }
 
+void linger_in_callback(void)
+{
+    int64_t length_us = between(0, plan.longest_delay_us) >> below(3);
+    TRACE("FAULT slow callback: %" PRId64 " us", length_us);
+    tally.pauses++;
+    world.now_us += length_us;
+    for (size_t i = 0; i < MAX_CLIENTS; i++)
+        clients[i].paused_until_us = max64(clients[i].paused_until_us, world.now_us);
+}
+
 static void run_turn(void *data);
 
 static void set_turn(sim_client *client, int64_t at_us)
@@ -88,7 +99,9 @@ static void run_turn(void *data)
     int64_t due_us = redlock__turn(client->engine);
     client->in_turn = false;
     client->turn_us = NEVER;
-    check_turn(client);
+    /* A loss that came about in this turn is told in the next, if that follows at once. */
+    if (due_us > client->engine->now_us)
+        check_turn(client);
     if (client->engine->phase == ENGINE_CLOSED) {
         finish(client);
         return;

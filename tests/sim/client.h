@@ -34,6 +34,8 @@ void client_open(void *data);
 void client_close(void *data);
 
 bool client_is_open(const sim_client *client);
+/* Lets time pass inside a callback. All else stands still too, and is late afterwards. */
+void linger_in_callback(void);
 void client_owe_turn(sim_client *client);
 /* If the process is paused, has the action run when it goes on, and returns true. */
 bool client_defers(const sim_client *client, sim_action action, void *data);

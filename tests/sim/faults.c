@@ -59,6 +59,7 @@ static void restart(const fault *self, sim_server *server)
     else if (self->kind != RESTART)
         server->store = server->snapshot;
     prolong(&server->down_until_us, self);
+    server->loading_until_us = server->down_until_us + (percent(30) ? self->length_us : 0);
     bool replica = self->kind == PROMOTE_REPLICA;
     server_replace(server, replica ? -REPLICA_UPTIME_US : server->down_until_us);
     server->was_replica = replica;

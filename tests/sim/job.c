@@ -269,6 +269,8 @@ static void on_acquired(redlock_status status, redlock_lock *lock, const redlock
         begin_hold(job, lock);
     else
         finish(job);
+    if (strikes(plan.slow_callback_rate))
+        linger_in_callback();
 }
 
 static void cancel(void *data)

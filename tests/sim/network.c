@@ -58,11 +58,6 @@ static message *append(stream *to, message_kind kind)
     return to->last = added;
 }
 
-static bool strikes(unsigned rate)
-{
-    return world.now_us < plan.faults_end_us && per_mille(rate);
-}
-
 static int64_t arrival_us(stream *on)
 {
     int64_t delay_us = between(plan.latency_us / 8, plan.latency_us);

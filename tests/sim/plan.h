@@ -18,6 +18,7 @@ typedef struct sim_plan {
     /* Until faults_end_us, each write to a connection meets these, in a thousand. */
     unsigned delay_rate;
     unsigned break_rate;
+    unsigned slow_callback_rate; /* and each acquire's callback meets this */
     int64_t longest_delay_us;
     int64_t faults_end_us;
 
@@ -37,6 +38,11 @@ typedef struct sim_profile {
 
 /* Ends with a NULL name. */
 extern const sim_profile profiles[];
+
+static inline bool strikes(unsigned rate)
+{
+    return world.now_us < plan.faults_end_us && per_mille(rate);
+}
 
 static inline node_set all_nodes(void)
 {

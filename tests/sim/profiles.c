@@ -143,6 +143,7 @@ static void arrange_storm(void)
     plan.skew_us = percent(50) ? MS(quarantine_ms) / 5 : 0;
     plan.delay_rate = percent(60) ? below(200) : 0;
     plan.break_rate = percent(50) ? below(80) : 0;
+    plan.slow_callback_rate = percent(20) ? 300 : 0;
     plan.longest_delay_us = MS(quarantine_ms);
     plan.faults_end_us = MS(quarantine_ms) * 3 / 2;
     start_stormy_servers();

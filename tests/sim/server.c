@@ -21,7 +21,7 @@ void servers_begin(void)
         server->index = index;
         server->clock.origin_us = EPOCH_US + between(-plan.skew_us, plan.skew_us);
         server->clock.drift_ppm = plan.calm ? 0 : between(-MAX_DRIFT_PPM, MAX_DRIFT_PPM);
-        server->down_until_us = server->frozen_until_us = 0;
+        server->down_until_us = server->loading_until_us = server->frozen_until_us = 0;
         server->has_voted = false;
         server->is_old = percent(25);
         store_clear(&server->store);
@@ -88,6 +88,8 @@ static redlock__reply text_reply(redlock__reply_type type, const char *text)
 
 redlock__reply server_execute(sim_server *server, const sim_words *command)
 {
+    if (world.now_us < server->loading_until_us)
+        return text_reply(REPLY_ERROR, "LOADING Redis is loading the dataset in memory");
     if (strcmp(command->texts[0], "SCRIPT") == 0) {
         redlock__script script = script_of_source(command->texts[2]);
         server->loaded_scripts |= 1U << script;

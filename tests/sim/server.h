@@ -14,6 +14,7 @@ typedef struct sim_server {
     sim_store store;
     sim_store snapshot;
     int64_t down_until_us;
+    int64_t loading_until_us;
     int64_t frozen_until_us;
     unsigned loaded_scripts;
     bool voting; /* its record says so, and is this process's own */

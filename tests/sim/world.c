@@ -67,7 +67,7 @@ bool world_step(void)
         events[place] = events[child];
     }
     events[place] = last;
-    world.now_us = next.at_us;
+    world.now_us = max64(world.now_us, next.at_us);
     world.digest = world.digest * 31 + (uint64_t)next.at_us + dice;
     next.action(next.data);
     return true;
