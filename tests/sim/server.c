@@ -12,6 +12,11 @@
 /* With the clients' own, this stays within the default allowance of 1%. */
 #define MAX_DRIFT_PPM 4500
 
+struct seen_token {
+    const seen_token *next;
+    const char *text;
+};
+
 sim_server servers[MAX_NODES];
 
 void servers_begin(void)
@@ -23,6 +28,7 @@ void servers_begin(void)
         server->clock.drift_ppm = plan.calm ? 0 : between(-MAX_DRIFT_PPM, MAX_DRIFT_PPM);
         server->down_until_us = server->loading_until_us = server->frozen_until_us = 0;
         server->has_voted = false;
+        server->tokens = NULL;
         server->is_old = percent(25);
         store_clear(&server->store);
         store_clear(&server->snapshot);
@@ -86,6 +92,22 @@ static redlock__reply text_reply(redlock__reply_type type, const char *text)
     return (redlock__reply){.type = type, .length = strlen(text), .text = text};
 }
 
+static void check_fresh_tokens(sim_server *server, const sim_words *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *text = arguments->texts[i];
+        if (strncmp(text, "rl:", 3) != 0)
+            continue;
+        for (const seen_token *seen = server->tokens; seen != NULL; seen = seen->next) {
+            if (strcmp(seen->text, text) == 0)
+                violated("tokens", "n%u runs a second acquire of %s", server->index, text);
+        }
+        seen_token *added = run_memory(sizeof *added);
+        *added = (seen_token){server->tokens, text};
+        server->tokens = added;
+    }
+}
+
 redlock__reply server_execute(sim_server *server, const sim_words *command)
 {
     if (world.now_us < server->loading_until_us)
@@ -107,6 +129,9 @@ redlock__reply server_execute(sim_server *server, const sim_words *command)
     redlock__reply reply = run_script(server, script, &arguments);
     if (script == SCRIPT_GUARD)
         server_review(server);
+    /* Any other reply says that nothing ran. */
+    if (script == SCRIPT_ACQUIRE && reply.type == REPLY_ARRAY)
+        check_fresh_tokens(server, &arguments);
     check_cover();
     return reply;
 }

@@ -8,6 +8,8 @@
 
 #define STATE_KEY RESERVED_MARK "state"
 
+typedef struct seen_token seen_token;
+
 typedef struct sim_server {
     unsigned index;
     sim_clock clock;
@@ -19,7 +21,8 @@ typedef struct sim_server {
     unsigned loaded_scripts;
     bool voting; /* its record says so, and is this process's own */
     bool has_voted;
-    bool is_old; /* as Redis 6.2: PEXPIRE has no options */
+    const seen_token *tokens; /* of every acquire that it ran; for a check, so never lost */
+    bool is_old;              /* as Redis 6.2: PEXPIRE has no options */
 
     /* What INFO shows. */
     char run_id[20];

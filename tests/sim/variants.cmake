@@ -5,8 +5,8 @@
 
 # ---- Acquire ----
 
-# A waiter keeps one token for all its attempts, so a late rollback removes a later grant.
-variant(reused_token storm "cover|exclusion")
+# A waiter keeps one token for all its attempts, so a late rollback can remove a later grant.
+variant(reused_token storm "tokens|cover|exclusion")
 change(core/claim.c [[end += TOKEN_RANDOM_CHARS;]] [[
     if (ticket.arrival_us != 0) {
         memset(end, '-', TOKEN_RANDOM_CHARS);
@@ -14,6 +14,10 @@ change(core/claim.c [[end += TOKEN_RANDOM_CHARS;]] [[
         memcpy(end, engine->client_id, CLIENT_ID_CHARS);
     }
     end += TOKEN_RANDOM_CHARS;]])
+
+# An acquire whose connection broke is sent again under the same token.
+variant(resends_acquire storm tokens)
+change(core/outbox.c [[repeat = call->script != SCRIPT_ACQUIRE;]] [[repeat = true;]])
 
 # An acquire is sent again after NOSCRIPT, although its attempt has ended.
 variant(acquire_after_release calm "keys|handover")
