@@ -21,6 +21,7 @@ static const struct {
     {"CLUSTERDOWN", REDLOCK_NODE_CLUSTER},
     {"cluster is down", REDLOCK_NODE_CLUSTER},
     {"non local key", REDLOCK_NODE_CLUSTER},
+    {"slot not served", REDLOCK_NODE_CLUSTER},
     {"in cluster mode", REDLOCK_NODE_CLUSTER},
     {"OOM ", REDLOCK_NODE_OUT_OF_MEMORY},
     {"MISCONF", REDLOCK_NODE_CANNOT_PERSIST},
