@@ -64,11 +64,19 @@ static bool worth_sending(const redlock__engine *engine, const redlock__node *no
     return pending && (round->owner != NULL || dequeues);
 }
 
+/* Never OK, which would count as the node's yes. Between turns, a node can be fit already although
+ * the engine's sets do not have it yet. */
+static redlock_node_code why_unable(const redlock__engine *engine, const redlock__node *node)
+{
+    redlock_node_code code = redlock__node_code(engine, node);
+    return code == REDLOCK_NODE_OK ? REDLOCK_NODE_CONNECTING : code;
+}
+
 static void fail_if_unservable(redlock__engine *engine, const redlock__node *node,
                                redlock__round *round)
 {
     if (!can_serve(engine, node, round))
-        redlock__round_note(engine, round, node->index, redlock__node_code(engine, node));
+        redlock__round_note(engine, round, node->index, why_unable(engine, node));
 }
 
 static void compact(redlock__engine *engine, const redlock__node *node, redlock__ring *unsent)
@@ -287,7 +295,7 @@ static bool send_batch(redlock__engine *engine, redlock__node *node, redlock__sc
         if (!worth_sending(engine, node, round)) {
             finish(engine, node, round, REDLOCK_NODE_TIMEOUT);
         } else if (round->type->grants && !votes) {
-            finish(engine, node, round, redlock__node_code(engine, node));
+            finish(engine, node, round, why_unable(engine, node));
         } else {
             note_sent(engine, node, round);
             rows += rows_of(round);
