@@ -180,6 +180,18 @@ static void extend(void *data)
                     &error);
 }
 
+void interject(const sim_client *client)
+{
+    for (sim_job *job = jobs; job < jobs + job_count; job++) {
+        if (job->lock == NULL || job->client != client)
+            continue;
+        if (percent(90))
+            extend(job);
+        else
+            end_hold(job);
+    }
+}
+
 static void acquire(sim_job *job, const char *what, redlock__done_cb cb, redlock_request **request)
 {
     const char *names[NAME_COUNT];
@@ -314,6 +326,7 @@ sim_job *add_job(sim_client *client, int64_t at_us, int64_t ttl_ms, int64_t hold
                      .names = 1,
                      .options = REDLOCK_OPTIONS_INIT,
                      .hold_us = hold_us,
+                     .extend_ms = ttl_ms,
                      .called_us = at_us,
                      .index = job_count++};
     job->options.ttl_ms = ttl_ms;

@@ -47,6 +47,8 @@ extern unsigned job_count;
 void jobs_begin(void);
 /* An exclusive, renewed lock on the first name, without waiting. The caller may change that. */
 sim_job *add_job(sim_client *client, int64_t at_us, int64_t ttl_ms, int64_t hold_us);
+/* As another callback on the client's loop might: a holder extends, or ends its hold. */
+void interject(const sim_client *client);
 /* Whether every job is done, and every accepted call has had its callback. */
 bool jobs_are_done(void);
 

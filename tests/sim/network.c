@@ -1,5 +1,6 @@
 #include "network.h"
 
+#include "job.h"
 #include "tally.h"
 
 #include <inttypes.h>
@@ -116,6 +117,10 @@ static void reach_client(void *data)
             redlock__on_up(client->engine, node, connection->channel);
         } else {
             redlock__on_reply(client->engine, node, connection->channel, &next->reply);
+            /* The moment that matters most is when a node's state is about to change. */
+            bool votes = (client->engine->voting & node_bit(node)) != 0;
+            if (strikes(votes ? plan.interjection_rate / 20 : plan.interjection_rate))
+                interject(client);
         }
         client_owe_turn(client);
     }

@@ -19,6 +19,7 @@ typedef struct sim_plan {
     unsigned delay_rate;
     unsigned break_rate;
     unsigned slow_callback_rate; /* and each acquire's callback meets this */
+    unsigned interjection_rate;  /* a holder acts between a reply and the turn that follows */
     int64_t longest_delay_us;
     int64_t faults_end_us;
 

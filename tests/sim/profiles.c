@@ -144,6 +144,7 @@ static void arrange_storm(void)
     plan.delay_rate = percent(60) ? below(200) : 0;
     plan.break_rate = percent(50) ? below(80) : 0;
     plan.slow_callback_rate = percent(20) ? 300 : 0;
+    plan.interjection_rate = percent(30) ? 300 : 0;
     plan.longest_delay_us = MS(quarantine_ms);
     plan.faults_end_us = MS(quarantine_ms) * 3 / 2;
     start_stormy_servers();
@@ -250,6 +251,7 @@ const sim_profile profiles[] = {
     {"founding", 6, arrange_founding},
     {"half-founded", 1, arrange_half_founded},
     {"forgotten-grant", 1, arrange_forgotten_grant},
-    {"overtaken-grant", 2, arrange_overtaken_grant},
+    {"overtaken-grant", 1, arrange_overtaken_grant},
+    {"returning-node", 1, arrange_returning_node},
     {NULL, 0, NULL},
 };

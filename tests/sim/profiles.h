@@ -16,5 +16,6 @@ void arrange_founding(void);
 void arrange_half_founded(void);
 void arrange_forgotten_grant(void);
 void arrange_overtaken_grant(void);
+void arrange_returning_node(void);
 
 #endif

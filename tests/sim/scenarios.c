@@ -89,3 +89,16 @@ void arrange_overtaken_grant(void)
     add_fault(CLOCK_LEAP, between(MS(11), MS(13)), 0, NULL, N1);
     add_job(quick, between(MS(12), MS(16)), 400, 0);
 }
+
+/* A holder that reaches one node extends just as another comes back, which lacks its token. */
+void arrange_returning_node(void)
+{
+    sim_client *holder = &clients[0];
+    set_stage(N0 | N1 | N2);
+    plan.interjection_rate = 700;
+    plan.faults_end_us = MS(200);
+    client_open(holder);
+    add_fault(CUT, 0, between(MS(20), MS(60)), holder, N2);
+    add_job(holder, MS(10), 400, MS(200));
+    add_fault(CUT, between(MS(12), MS(20)), MS(200), holder, N1);
+}

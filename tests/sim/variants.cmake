@@ -46,6 +46,10 @@ change(core/outbox.c [[round->type->grants ? engine->voting]]
                      [[round->type->script == SCRIPT_ACQUIRE ? engine->voting]])
 change(core/outbox.c [[round->type->grants && !votes]] [[script == SCRIPT_ACQUIRE && !votes]])
 
+# A node that is fit, but not yet in the engine's sets, is passed over with a code that means yes.
+variant(counts_unasked_node returning-node cover)
+change(core/outbox.c [[code == REDLOCK_NODE_OK ? REDLOCK_NODE_CONNECTING : code]] [[code]])
+
 # ---- Restart guard ----
 
 variant(trusts_uptime storm "cover|exclusion|fences")
