@@ -14,6 +14,10 @@ static char *put_grant_terms(char *out, const redlock__engine *engine, const red
 {
     (void)key;
     const redlock__claim *claim = round->claim;
+    const redlock__subject *subject = claim->subject;
+    bool plain = subject->kind == KIND_EXCLUSIVE && subject->key_count == 1;
+    out = put_number(out, plain ? 0 : subject->key_count);
+    *out++ = ' ';
     out = put_number(out, round->lease_ms);
     *out++ = ' ';
     out = put_wide_number(out, round->fence);
@@ -217,7 +221,11 @@ static bool judge_grants(redlock__engine *engine, redlock_request *request, redl
     }
     node_set heard = round->yes | round->no;
     bool impatient = engine->now_us >= attempt->patience_end_us;
-    if ((impatient || !is_quorum(engine, round->yes | round->pending)) &&
+    /* A waiter with nothing to give back is in no hurry, and a node that refuses needs no rollback.
+     */
+    bool lingers = request->ticket.arrival_us != 0 && round->yes == 0 && round->pending != 0 &&
+                   request->woken == 0;
+    if ((impatient || (!lingers && !is_quorum(engine, round->yes | round->pending))) &&
         judge_refusals(engine, request, result))
         return true;
     if (!is_quorum(engine, heard | round->pending)) {

@@ -1,5 +1,6 @@
 /* Every argument costs a node about an eighth of a SET. So rows share their terms, and the rest is
- * in columns, which a script can hand to MGET or HMGET as they are. */
+ * in columns, which a script can hand to MGET or HMGET as they are. A reply lists only the
+ * exceptions, and ends with the number of rows, so that a cut one cannot pass for consent. */
 #include "core/batch.h"
 
 #include "core/engine.h"
@@ -51,37 +52,50 @@ static void add_columns(redlock__arguments *arguments, bool acquires, redlock__r
             set_bytes(arguments, at, subject_key(subject, key), subject->keys[key].length);
             if (acquires)
                 set_number(arguments, at + rows, subject->keys[key].counter);
-            set_bytes(arguments, at + to_token, claim->token,
-                      acquires && key > 0 ? 0 : claim->token_length);
+            set_bytes(arguments, at + to_token, claim->token, claim->token_length);
         }
     }
 }
 
-/* A run is a number of rows, then their terms. The latest run is the last two arguments. */
-static void add_runs(const redlock__engine *engine, redlock__round *const *rounds, size_t count)
+/* Comparing what terms are made of is cheaper than writing them out for every row. */
+static bool same_terms(const redlock__round *left, const redlock__round *right)
+{
+    const redlock__subject *one = left->claim->subject;
+    const redlock__subject *other = right->claim->subject;
+    bool ticketed = left->type->script != SCRIPT_EXTEND &&
+                    (left->claim->ticket.arrival_us != 0 || right->claim->ticket.arrival_us != 0);
+    return left->type == right->type && left->lease_ms == right->lease_ms &&
+           left->fence == right->fence && !ticketed && one->kind == other->kind &&
+           one->key_count == other->key_count;
+}
+
+static void add_run(const redlock__engine *engine, const redlock__round *round, size_t key,
+                    size_t rows)
 {
     redlock__arguments *arguments = engine->arguments;
-    int64_t run_rows = 0;
+    add_number(arguments, (int64_t)rows);
+    add_scratch(arguments, round->type->put_terms(arguments->scratch_end, engine, round,
+                                                  &round->claim->subject->keys[key]));
+}
+
+static void add_runs(const redlock__engine *engine, redlock__round *const *rounds, size_t count)
+{
+    size_t rows = 0;
     for (size_t i = 0; i < count; i++) {
-        const redlock__subject *subject = rounds[i]->claim->subject;
-        for (size_t key = 0; key < subject->key_count; key++) {
-            char *terms = arguments->scratch_end;
-            char *end = rounds[i]->type->put_terms(terms, engine, rounds[i], &subject->keys[key]);
-            size_t last = arguments->count - 1;
-            if (run_rows > 0 && arguments->lengths[last] == (size_t)(end - terms) &&
-                memcmp(arguments->values[last], terms, arguments->lengths[last]) == 0) {
-                run_rows++;
-                continue;
-            }
-            arguments->count++;
-            add_scratch(arguments, end);
-            if (run_rows > 0)
-                set_number(arguments, last - 1, run_rows);
-            run_rows = 1;
+        const redlock__round *round = rounds[i];
+        size_t key_count = round->claim->subject->key_count;
+        /* The terms of a fence round name each key's counter. */
+        if (round->type->script == SCRIPT_EXTEND && round->fence != 0) {
+            for (size_t key = 0; key < key_count; key++)
+                add_run(engine, round, key, 1);
+            continue;
+        }
+        rows += key_count;
+        if (i + 1 == count || !same_terms(round, rounds[i + 1])) {
+            add_run(engine, round, 0, rows);
+            rows = 0;
         }
     }
-    if (run_rows > 0)
-        set_number(arguments, arguments->count - 2, run_rows);
 }
 
 void redlock__encode_batch(redlock__engine *engine, const redlock__node *node,
@@ -90,4 +104,28 @@ void redlock__encode_batch(redlock__engine *engine, const redlock__node *node,
     add_header(engine, node, script);
     add_columns(engine->arguments, script == SCRIPT_ACQUIRE, rounds, count);
     add_runs(engine, rounds, count);
+}
+
+bool redlock__decode_batch(const redlock__reply *reply, size_t rows, const redlock__reply **answers)
+{
+    if (reply->type != REPLY_ARRAY || reply->length < 2 || reply->length % 2 != 0)
+        return false;
+    const redlock__reply *last = &reply->elements[reply->length - 1];
+    if (reply->elements[0].type != REPLY_INTEGER || last->type != REPLY_INTEGER ||
+        last->integer != (int64_t)rows)
+        return false;
+    memset((void *)answers, 0, rows * sizeof(void *));
+    for (const redlock__reply *pair = reply->elements + 1; pair < last; pair += 2) {
+        if (pair->type != REPLY_INTEGER || pair->integer < 1 || pair->integer > (int64_t)rows)
+            return false;
+        answers[pair->integer - 1] = pair + 1;
+    }
+    return true;
+}
+
+int64_t redlock__usual_answer(const redlock__round *round)
+{
+    if (round->type->script == SCRIPT_ACQUIRE)
+        return round->fence;
+    return round->type->script == SCRIPT_EXTEND ? round->lease_ms : 1;
 }

@@ -1,4 +1,4 @@
-/* The arguments of the batched scripts. */
+/* The arguments and replies of the batched scripts. */
 #ifndef REDLOCK_CORE_BATCH_H
 #define REDLOCK_CORE_BATCH_H
 
@@ -7,5 +7,11 @@
 /* Adds these rounds to the call that has been begun. */
 void redlock__encode_batch(redlock__engine *engine, const redlock__node *node,
                            redlock__script script, redlock__round *const *rounds, size_t count);
+
+/* Points each row's place in `answers` into the reply, or at NULL for the usual answer. False if
+ * the reply is not one to a batch of this many rows. */
+bool redlock__decode_batch(const redlock__reply *reply, size_t rows,
+                           const redlock__reply **answers);
+int64_t redlock__usual_answer(const redlock__round *round);
 
 #endif

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A batch blocks its node for about a millisecond at most. A larger lock goes alone. */
-#define BATCH_ROWS 128
+#define BATCH_ROWS 256
 #define BATCH_KEY_BYTES 65536
 /* What a slow or frozen node can cost. Releases get twice the rows, to follow what was sent. */
 #define MAX_SENT_ROWS 4096
@@ -159,24 +159,21 @@ static redlock__round *take_sent(redlock__node *node)
     return round;
 }
 
-static size_t answers_of(const redlock__round *round)
-{
-    return round->type->script == SCRIPT_ACQUIRE ? 1 : rows_of(round);
-}
-
 static redlock_node_code read_answers(redlock__node *node, redlock__round *round,
-                                      const redlock__reply *answers)
+                                      const redlock__reply *const *answers)
 {
-    const redlock__reply *lowest = answers;
-    for (size_t i = 0; i < answers_of(round); i++) {
-        if (answers[i].type == REPLY_ERROR)
-            return redlock__node_note_error(node, &answers[i]);
-        if (round->type->script == SCRIPT_ACQUIRE)
-            break;
-        if (answers[i].type != REPLY_INTEGER)
+    const redlock__reply usual = {.type = REPLY_INTEGER, .integer = redlock__usual_answer(round)};
+    const redlock__reply *lowest = NULL;
+    /* An acquire is answered as a whole, in its first row. */
+    bool whole = round->type->script == SCRIPT_ACQUIRE;
+    for (size_t row = 0; row == 0 || (!whole && row < rows_of(round)); row++) {
+        const redlock__reply *answer = answers[row] != NULL ? answers[row] : &usual;
+        if (answer->type == REPLY_ERROR)
+            return redlock__node_note_error(node, answer);
+        if (!whole && answer->type != REPLY_INTEGER)
             return REDLOCK_NODE_PROTOCOL;
-        if (answers[i].integer < lowest->integer)
-            lowest = &answers[i];
+        if (lowest == NULL || answer->integer < lowest->integer)
+            lowest = answer;
     }
     /* A node that was counted as silent stays so, whatever it says now. */
     if ((round->pending & node_bit(node->index)) == 0)
@@ -184,31 +181,28 @@ static redlock_node_code read_answers(redlock__node *node, redlock__round *round
     return round->type->read(round, node->index, lowest);
 }
 
-static bool fits_batch(const redlock__node *node, const redlock__call *call,
-                       const redlock__reply *reply)
-{
-    size_t expected = 1;
-    for (size_t i = 0; i < call->tag; i++)
-        expected += answers_of(peek(&node->outbox.sent, i));
-    return reply->type == REPLY_ARRAY && reply->length == expected &&
-           reply->elements[0].type == REPLY_INTEGER;
-}
-
-static void take_answers(redlock__engine *engine, redlock__node *node, const redlock__call *call,
+/* False if the reply is none to this batch. */
+static bool take_answers(redlock__engine *engine, redlock__node *node, const redlock__call *call,
                          const redlock__reply *reply)
 {
+    const redlock__reply *answers[REDLOCK_MAX_NAMES];
+    size_t rows = 0;
+    for (size_t i = 0; i < call->tag; i++)
+        rows += rows_of(peek(&node->outbox.sent, i));
+    if (!redlock__decode_batch(reply, rows, answers))
+        return false;
     node->bounces = 0;
     if (call->script != SCRIPT_RELEASE)
         redlock__node_observe_time(engine, node, call, reply->elements[0].integer);
-    const redlock__reply *answers = reply->elements + 1;
-    for (size_t i = 0; i < call->tag; i++) {
+    for (size_t row = 0; row < rows;) {
         redlock__round *round = take_sent(node);
-        redlock_node_code code = read_answers(node, round, answers);
+        redlock_node_code code = read_answers(node, round, answers + row);
         if (code == REDLOCK_NODE_PROTOCOL)
             redlock__node_garbled(node);
-        answers += answers_of(round);
+        row += rows_of(round);
         finish(engine, node, round, code);
     }
+    return true;
 }
 
 /* The scripts' ways to say that nothing ran, which makes even an acquire safe to send again. */
@@ -235,10 +229,8 @@ static bool ran_nothing(redlock__engine *engine, redlock__node *node, const redl
 static void on_batch_reply(redlock__engine *engine, redlock__node *node, const redlock__call *call,
                            const redlock__reply *reply)
 {
-    if (reply != NULL && fits_batch(node, call, reply)) {
-        take_answers(engine, node, call, reply);
+    if (reply != NULL && take_answers(engine, node, call, reply))
         return;
-    }
     bool repeat = reply != NULL && ran_nothing(engine, node, call, reply);
     redlock_node_code code = REDLOCK_NODE_NO_ANSWER;
     if (!repeat && reply != NULL)

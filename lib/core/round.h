@@ -7,7 +7,7 @@
 #include "core/reply.h"
 #include "core/scripts.h"
 
-#define MAX_TERMS_BYTES (2 + 2 * MAX_DIGITS + MAX_TICKET_BYTES)
+#define MAX_TERMS_BYTES (8 + 2 * MAX_DIGITS + MAX_TICKET_BYTES)
 
 /* New attempts and renewals wait while this many names are undecided. A burst then queues up
  * before its clock starts, and not on the nodes, where it would eat validity. */

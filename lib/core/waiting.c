@@ -55,6 +55,8 @@ static void wake(redlock__engine *engine, redlock_request *request, unsigned nod
     request->woken |= node_bit(node);
     if (request->state == REQUEST_SLEEPING || request->state == REQUEST_BACKING_OFF)
         rest_until(engine, request, request->resume_us);
+    else if (request->state == REQUEST_TRYING)
+        redlock__timer_set(&engine->timers, &request->timer, engine->now_us);
 }
 
 void redlock__wake_waiter(redlock__engine *engine, uint32_t waiter_id, unsigned node,

@@ -219,13 +219,17 @@ static redlock__reply reply_to_oldest_call(const redlock__node *node)
         return guard_reply(node->index);
     redlock__reply parts[MAX_ELEMENTS] = {integer(EPOCH_US + run.now_us)};
     size_t length = 1;
+    int64_t rows = 0;
     for (size_t i = 0; i < call->tag; i++) {
         const redlock__round *round =
             *(redlock__round **)ring_at(&node->outbox.sent, sizeof round, i);
-        size_t answers = call->script == SCRIPT_ACQUIRE ? 1 : round->claim->subject->key_count;
-        for (; answers > 0 && length < MAX_ELEMENTS; answers--)
+        if (length + 2 < MAX_ELEMENTS) {
+            parts[length++] = integer(rows + 1);
             parts[length++] = answer_to(round);
+        }
+        rows += round->claim->subject->key_count;
     }
+    parts[length++] = integer(rows);
     return array(parts, length);
 }
 

@@ -170,14 +170,20 @@ static void run_mget(command *self)
     }
 }
 
-/* SET key value [NX] PX lease */
+/* SET key value [NX [GET]] PX lease */
 static void run_set(command *self)
 {
     sim_key *key = store_find(self->store, word(self, 2));
     if (!has_word(self, self->count - 1, "PX") || integer(self, self->count) <= 0)
         violated("scripts", "SET without a lease");
+    bool gets = has_word(self, 5, "GET");
+    if (gets && (self->call->server->is_old || (key != NULL && key->type != TYPE_STRING))) {
+        self->failed = true;
+        push_table_of(self, "err", self->call->server->is_old ? "ERR syntax error" : "WRONGTYPE");
+        return;
+    }
     if (key != NULL && has_word(self, 4, "NX")) {
-        lua_pushboolean(self->lua, false);
+        push_text_or_false(self, gets ? key->members[0].text : NULL);
         return;
     }
     if (key != NULL)
@@ -185,7 +191,10 @@ static void run_set(command *self)
     key = store_add(self->store, word(self, 2), TYPE_STRING);
     key->expires_ms = self->now_ms + integer(self, self->count);
     key_add(key, word(self, 3), 0);
-    push_table_of(self, "ok", "OK");
+    if (gets)
+        lua_pushboolean(self->lua, false);
+    else
+        push_table_of(self, "ok", "OK");
 }
 
 static void run_hmget(command *self)

@@ -96,7 +96,8 @@ static void check_fresh_tokens(sim_server *server, const sim_words *arguments)
 {
     for (size_t i = 0; i < arguments->count; i++) {
         const char *text = arguments->texts[i];
-        if (strncmp(text, "rl:", 3) != 0)
+        /* A lock of several names has its token in each of its rows. */
+        if (strncmp(text, "rl:", 3) != 0 || (i > 0 && strcmp(arguments->texts[i - 1], text) == 0))
             continue;
         for (const seen_token *seen = server->tokens; seen != NULL; seen = seen->next) {
             if (strcmp(seen->text, text) == 0)

@@ -22,7 +22,7 @@ typedef struct sim_server {
     bool voting; /* its record says so, and is this process's own */
     bool has_voted;
     const seen_token *tokens; /* of every acquire that it ran; for a check, so never lost */
-    bool is_old;              /* as Redis 6.2: PEXPIRE has no options */
+    bool is_old;              /* as Redis 6.2: no options for PEXPIRE, no GET with NX */
 
     /* What INFO shows. */
     char run_id[20];

@@ -37,7 +37,7 @@ change(core/attempt.c [[equal | (lower & raises->yes)]] [[equal | raises->yes]])
 # In the script's fast path and in its general one.
 variant(extend_shortens storm "cover|exclusion")
 change(scripts/extend.lua [[key, value, 'GT')]] [[key, value)]])
-change(scripts/extend.lua [[ or left_ms >= wanted_ms]] "")
+change(scripts/parts/extend_any.lua [[ or left_ms >= wanted_ms]] "")
 
 # The healer and the outbox each refuse this, so it takes away both refusals.
 variant(heals_quarantined forgotten-grant exclusion)
@@ -75,18 +75,19 @@ change(core/gate.c [[if (has_duplicate(engine))]]
 
 # A rollback also puts the entry back, so this takes that away too.
 variant(grant_dequeues calm fairness)
-change(scripts/release.lua [[join_queue(key, ticket, ms)]] "")
-change(scripts/acquire.lua [[put_token(ARGV[at], token, ttl_ms)]]
-                           [[put_token(ARGV[at], token, ttl_ms) leave_queue(ARGV[at], ticket)]])
+change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms)]] "")
+change(scripts/acquire.lua [[local granted = false]] [[
+    if is_first and not try('GET', key) then try('ZREM', key .. QUEUE, ticket, '~' .. ticket) end
+    local granted = false]])
 
 variant(rollback_leaves_no_entry calm fairness)
-change(scripts/release.lua [[join_queue(key, ticket, ms)]] "")
+change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms)]] "")
 
 variant(cancel_stays_queued calm "handover|keys")
 change(core/request.c [[else if (leave && request->queued)]] [[else if (false)]])
 
 variant(release_wakes_nobody calm handover)
-change(scripts/release.lua [[if removed or left then]] [[if false then]])
+change(scripts/release.lua [[try('PUBLISH', channel, first)]] "")
 
 # The client also waits for a quorum of wake-ups, so this takes that away too.
 variant(rollback_wakes_itself calm "busy loop")
@@ -111,13 +112,13 @@ change(core/waiting.c [[passage == GATE_OPEN]] [[true]])
 # ---- The checks that no rule above needs ----
 
 variant(releases_any_token storm ownership)
-change(scripts/release.lua [[deletes and values[row] == token]] [[deletes and values[row] ]])
+change(scripts/release.lua [[own and values[row] == token]] [[own and values[row] ]])
 
 variant(ignores_drift storm "cover|exclusion")
 change(core/attempt.c [[validity_us(engine, round->lease_ms)]] [[round->lease_ms * US_PER_MS]])
 
 variant(shares_a_slot storm exclusion)
-change(scripts/parts/grant.lua "if marks[tonumber(slot)] then" [[if false then]])
+change(scripts/parts/room.lua "if marks[tonumber(slot)] then" [[if false then]])
 
 variant(tells_loss_late storm loss)
 change(core/lock.c [[valid_until_us) - LOSS_LEAD_US]] [[valid_until_us) + LOSS_LEAD_US]])

@@ -1,6 +1,6 @@
 -- A name's waiters: one sorted set with two members for each. The ticket has score 0, so tickets
 -- sort by their text, which starts with the arrival time. '~' and the ticket has its lease's end.
--- The includer defines QUEUE, the suffix of the set's key, and queues_end_ms and any_queue.
+-- The includer defines QUEUE, the suffix of the set's key, and queues_end_ms.
 local MOST_READERS, MOST_PERMITS = 256, 1024
 
 local function kind_of_ticket(ticket)
@@ -13,7 +13,6 @@ local function join_queue(key, ticket, lease_ms)
         queues_end_ms = lease_end_ms + 1000
         call('HSET', state_key, 'queues', digits(queues_end_ms))
     end
-    any_queue = true
     call('ZADD', queue, '0', ticket, digits(lease_end_ms), '~' .. ticket)
     if call('PTTL', queue) < lease_ms + 0 then
         call('PEXPIRE', queue, lease_ms)

@@ -1,0 +1,64 @@
+-- The acquire script's way for every kind of lock and every state of its keys.
+-- A whole script runs at every call, so these functions are made only on demand.
+local function make_acquire_any(now_us, queues_end_ms)
+    -- include: common.lua
+    local call, QUEUE = redis.call, ':__redlock:queue'
+    local now_ms = math.floor(now_us / 1000)
+    local QUEUED = 5
+    -- include: numbers.lua
+    -- include: isolate.lua
+    -- include: holder.lua
+    -- include: tokens.lua
+    -- include: room.lua
+    -- include: queue.lua
+
+    -- A caller without a ticket comes after every waiter.
+    local function is_next(key, kind, ticket)
+        if kind == 's' then
+            local tickets = first_tickets(key, MOST_READERS)
+            for _, other in ipairs(tickets) do
+                if other == ticket or kind_of_ticket(other) ~= 's' then
+                    return other == ticket
+                end
+            end
+            return #tickets < MOST_READERS
+        end
+        local first = kind == 'p' and first_without_permit(key) or nil
+        if kind == 'x' then
+            first = first_tickets(key, 1)[1]
+        end
+        return not first or first == ticket
+    end
+
+    -- The keys are the arguments from `first` to `last`.
+    local function grant(first, last, token, ttl_ms, ticket)
+        local kind, refusal, queued = kind_of(token), nil, false
+        for at = first, last do
+            refusal = refusal or refusal_by_holder(ARGV[at], token)
+            queued = queued or refusal or call('EXISTS', ARGV[at] .. QUEUE) == 1
+        end
+        for at = first, queued and last or 0 do
+            if ticket ~= '' then
+                join_queue(ARGV[at], ticket, ARGV[5])
+            end
+            drop_lapsed(ARGV[at])
+            if not refusal and not is_next(ARGV[at], kind, ticket) then
+                refusal = { QUEUED, 0, '' }
+            end
+        end
+        if refusal then
+            return refusal
+        end
+        -- The entry stays: the attempt may yet fail on other nodes.
+        for at = first, last do
+            put_token(ARGV[at], token, ttl_ms)
+        end
+        if queued and kind == 'p' then
+            wake_next(ARGV[first], ticket, kind)
+        end
+    end
+
+    return function(...)
+        return isolate(grant, ...)
+    end
+end

@@ -1,0 +1,57 @@
+-- The extend script's way for every kind of lock and every action.
+-- A whole script runs at every call, so these functions are made only on demand.
+local function make_extend_any(now_us)
+    -- include: common.lua
+    local call = redis.call
+    local now_ms = math.floor(now_us / 1000)
+    -- include: numbers.lua
+    -- include: isolate.lua
+    -- include: holder.lua
+    -- include: tokens.lua
+    -- include: room.lua
+
+    -- It never shortens: a stale short extend can arrive after a newer long one.
+    local function prolong(key, token, lease_ms)
+        local left_ms
+        if kind_of(token) == 'x' then
+            left_ms = call_typed('GET', key) == token and call('PTTL', key)
+        else
+            local expiry_ms = call_typed('ZSCORE', key, token)
+            left_ms = expiry_ms and expiry_ms - now_ms >= 0 and expiry_ms - now_ms
+        end
+        if not left_ms then
+            return 0
+        end
+        local wanted_ms = lease_ms + 0
+        if wanted_ms == 0 or left_ms >= wanted_ms then
+            return math.max(left_ms, 1)
+        end
+        if kind_of(token) == 'x' then
+            call('PEXPIRE', key, lease_ms)
+        else
+            put_token(key, token, lease_ms)
+        end
+        return wanted_ms
+    end
+
+    local function heal(key, token, lease_ms)
+        if not refusal_by_holder(key, token) then
+            put_token(key, token, lease_ms)
+        end
+        return prolong(key, token, lease_ms)
+    end
+
+    local function raise_fence(key, token, terms)
+        local fence, counter = string.match(terms, '^(%d+) (%d+)')
+        local left_ms = prolong(key, token, '0')
+        if left_ms > 0 and (call('HMGET', state_key, counter)[1] or '') < fence then
+            call('HSET', state_key, counter, fence)
+        end
+        return left_ms
+    end
+
+    local steps = { e = prolong, h = heal, f = raise_fence }
+    return function(key, token, action, value)
+        return isolate(steps[action], key, token, value)
+    end
+end
