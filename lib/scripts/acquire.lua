@@ -12,6 +12,8 @@
 --
 -- Counters have 16 digits and are compared as text, because reading a number is slow.
 
+local QUEUED = 5 -- a refusal's reason, like those in room.lua
+-- include: join.lua
 -- include: acquire_any.lua
 -- include: common.lua
 local call, QUEUE = redis.call, ':__redlock:queue'
@@ -58,6 +60,12 @@ for run = RUNS + 1, #ARGV, 2 do
         if plain and any_queue then
             local head = try('ZRANGE', key .. QUEUE, '0', '0')
             is_first = not head.err and (head[1] or ticket) == ticket
+            -- A newcomer only takes its place. Its polls find out who holds, and who has lapsed.
+            if head[1] and string.sub(ticket, 1, 16) > string.sub(head[1], 1, 16) then
+                local ok, added = pcall(join_queue, key, ticket, ARGV[5], math.floor(now_us / 1000),
+                    queues_end_ms)
+                refusal = ok and added and { QUEUED, 0, '' }
+            end
         end
         local granted = false
         if is_first and has_get then
@@ -68,7 +76,7 @@ for run = RUNS + 1, #ARGV, 2 do
             local reply = try('SET', key, token, 'NX', 'PX', ttl_ms)
             granted = reply and reply.ok
         end
-        if not granted then
+        if not (granted or refusal) then
             acquire_any = acquire_any or make_acquire_any(now_us, queues_end_ms)
             refusal = acquire_any(KEY + row, KEY + row + names - 1, token, ttl_ms, ticket)
             any_queue = any_queue or ticket ~= ''

@@ -8,6 +8,7 @@
 -- Reply: 0; for each row whose key did not hold the token, the row and 0 or an error; the number of
 -- rows.
 
+-- include: join.lua
 -- include: release_any.lua
 -- include: common.lua
 local call, QUEUE = redis.call, ':__redlock:queue'

@@ -75,13 +75,13 @@ change(core/gate.c [[if (has_duplicate(engine))]]
 
 # A rollback also puts the entry back, so this takes that away too.
 variant(grant_dequeues calm fairness)
-change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms)]] "")
+change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms, now_ms, queues_end_ms)]] "")
 change(scripts/acquire.lua [[local granted = false]] [[
     if is_first and not try('GET', key) then try('ZREM', key .. QUEUE, ticket, '~' .. ticket) end
     local granted = false]])
 
 variant(rollback_leaves_no_entry calm fairness)
-change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms)]] "")
+change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms, now_ms, queues_end_ms)]] "")
 
 variant(cancel_stays_queued calm "handover|keys")
 change(core/request.c [[else if (leave && request->queued)]] [[else if (false)]])
@@ -102,7 +102,7 @@ variant(entries_never_lapse storm progress)
 change(scripts/parts/queue.lua [[ipairs(lapsed)]] [[ipairs({})]])
 
 variant(queue_never_expires storm keys)
-change(scripts/parts/queue.lua [[call('PEXPIRE', queue, lease_ms)]] "")
+change(scripts/parts/join.lua [[call('PEXPIRE', queue, lease_ms)]] "")
 
 # The gate also keeps such a waiter from renewing its entry, so this opens the gate too.
 variant(minority_waiter_stays calm handover)

@@ -4,7 +4,6 @@ local function make_acquire_any(now_us, queues_end_ms)
     -- include: common.lua
     local call, QUEUE = redis.call, ':__redlock:queue'
     local now_ms = math.floor(now_us / 1000)
-    local QUEUED = 5
     -- include: numbers.lua
     -- include: isolate.lua
     -- include: holder.lua
@@ -39,7 +38,7 @@ local function make_acquire_any(now_us, queues_end_ms)
         end
         for at = first, queued and last or 0 do
             if ticket ~= '' then
-                join_queue(ARGV[at], ticket, ARGV[5])
+                join_queue(ARGV[at], ticket, ARGV[5], now_ms, queues_end_ms)
             end
             drop_lapsed(ARGV[at])
             if not refusal and not is_next(ARGV[at], kind, ticket) then

@@ -1,22 +1,10 @@
 -- A name's waiters: one sorted set with two members for each. The ticket has score 0, so tickets
 -- sort by their text, which starts with the arrival time. '~' and the ticket has its lease's end.
--- The includer defines QUEUE, the suffix of the set's key, and queues_end_ms.
+-- The includer defines QUEUE, the suffix of the set's key.
 local MOST_READERS, MOST_PERMITS = 256, 1024
 
 local function kind_of_ticket(ticket)
     return string.sub(ticket, 17, 17)
-end
-
-local function join_queue(key, ticket, lease_ms)
-    local queue, lease_end_ms = key .. QUEUE, now_ms + lease_ms
-    if queues_end_ms < lease_end_ms then
-        queues_end_ms = lease_end_ms + 1000
-        call('HSET', state_key, 'queues', digits(queues_end_ms))
-    end
-    call('ZADD', queue, '0', ticket, digits(lease_end_ms), '~' .. ticket)
-    if call('PTTL', queue) < lease_ms + 0 then
-        call('PEXPIRE', queue, lease_ms)
-    end
 end
 
 local function leave_queue(key, ticket)
