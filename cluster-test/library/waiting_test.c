@@ -44,6 +44,16 @@ static void waiters_that_must_poll_keep_their_order(void)
     assert_served_in_order();
 }
 
+static void newcomer_passes_a_lapsed_entry_at_once(void)
+{
+    static const char ticket[] = "1000000000000000x0123456789abcdef1";
+    redlock_config_set_poll_ms(world.config, NEVER_MS);
+    struct user *user = join();
+    on_nodes(ALL_NODES, "ZADD a:__redlock:queue 0 %s 1000 ~%s", ticket, ticket);
+    on_nodes(ALL_NODES, "HSET __redlock:state queues 9000000000000");
+    assert_ok(try_lock(user, "a", OPTIONS(.wait_ms = 1)));
+}
+
 static void release_wakes_only_the_next_waiter(void)
 {
     redlock_config_set_poll_ms(world.config, NEVER_MS);
@@ -249,6 +259,7 @@ int main(int argc, char **argv)
         TEST(waiters_are_woken_in_order_of_arrival, BOTH_APIS),
         TEST(waiters_are_woken_in_order_without_a_minority, BLOCKING),
         TEST(waiters_that_must_poll_keep_their_order, BLOCKING),
+        TEST(newcomer_passes_a_lapsed_entry_at_once, BLOCKING),
         TEST(release_wakes_only_the_next_waiter, BOTH_APIS),
         TEST(wake_ups_resume_after_the_subscriptions_are_cut, BLOCKING),
         TEST(waiter_finds_a_key_that_vanished_without_a_message, BOTH_APIS),

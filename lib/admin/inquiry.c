@@ -39,6 +39,7 @@ void redlock__ask_nodes(redlock__inquiry *inquiry, redlock__engine *engine)
 {
     redlock__current_codes(engine, inquiry->codes);
     inquiry->asked = engine->answering;
+    inquiry->answered = 0;
     FOR_EACH_NODE (index, inquiry->asked)
         ask_node(inquiry, engine, &engine->nodes[index]);
 }

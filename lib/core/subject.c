@@ -134,12 +134,12 @@ void redlock__subject_unref(redlock__subject *subject)
 
 const char *redlock__subject_show(const redlock__subject *subject, char buffer[SHOWN_NAME_BYTES])
 {
-    char name[SHOWN_NAME_BYTES - sizeof "'' and 1023 more"];
+    char name[SHOWN_NAME_BYTES - sizeof "'' (with 1023 more)"];
     const char *first = subject_name(subject, 0);
     buffer[0] = '\0';
     redlock__append(buffer, SHOWN_NAME_BYTES, "'%s'",
                     redlock__printable(name, sizeof name, first, strlen(first)));
     if (subject->key_count > 1)
-        redlock__append(buffer, SHOWN_NAME_BYTES, " and %d more", subject->key_count - 1);
+        redlock__append(buffer, SHOWN_NAME_BYTES, " (with %d more)", subject->key_count - 1);
     return buffer;
 }

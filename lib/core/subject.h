@@ -38,7 +38,7 @@ redlock_status redlock__subject_new(const char *prefix, const char *const *names
                                     redlock_error *error);
 void redlock__subject_unref(redlock__subject *subject);
 
-/* For messages: "'name'", or "'name' and 2 more". Returns `buffer`. */
+/* For messages: "'name'", or "'name' (with 2 more)". Returns `buffer`. */
 const char *redlock__subject_show(const redlock__subject *subject, char buffer[SHOWN_NAME_BYTES]);
 
 /* 32-bit FNV-1a. It picks a name's fence counter, so it is part of the node format. */

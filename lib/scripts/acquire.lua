@@ -60,8 +60,9 @@ for run = RUNS + 1, #ARGV, 2 do
         if plain and any_queue then
             local head = try('ZRANGE', key .. QUEUE, '0', '0')
             is_first = not head.err and (head[1] or ticket) == ticket
-            -- A newcomer only takes its place. Its polls find out who holds, and who has lapsed.
-            if head[1] and string.sub(ticket, 1, 16) > string.sub(head[1], 1, 16) then
+            -- Behind a live waiter, a newcomer only takes its place. Its polls find out who holds.
+            if head[1] and string.sub(ticket, 1, 16) > string.sub(head[1], 1, 16)
+                and (call('ZSCORE', key .. QUEUE, '~' .. head[1]) or 0) * 1000 > now_us then
                 local ok, added = pcall(join_queue, key, ticket, ARGV[5], math.floor(now_us / 1000),
                     queues_end_ms)
                 refusal = ok and added and { QUEUED, 0, '' }
