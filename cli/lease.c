@@ -129,7 +129,12 @@ static int extend_ticket(redlock_client *client, const char *ticket)
 static int release_own(redlock_client *client, const char *ticket)
 {
     redlock_error error;
-    if (release_ticket(client, ticket, &error) != REDLOCK_OK) {
+    redlock_status status = release_ticket(client, ticket, &error);
+    if (status == REDLOCK_INVALID) {
+        return cli_usage_error("%s; give what acquire printed, or --force with a NAME",
+                               error.message);
+    }
+    if (status != REDLOCK_OK) {
         return cli_fail(&error);
     }
     if (cli_wants_json) {

@@ -125,7 +125,8 @@ static void let_go(redlock_lock *lock, supervise_outcome *outcome)
     } else if (status != REDLOCK_OK) {
         cli_say("warning: the lock may stay until its lease ends: %s", error.message);
     } else if (cli_verbose) {
-        cli_say("released '%s'", plan.child.name);
+        cli_say("released '%s'%s", plan.child.name,
+                options.min_hold_ms > 0 ? "; others stay out until --hold-at-least is over" : "");
     }
 }
 
