@@ -20,7 +20,8 @@ static bool waits;
 static const char *state_name(redlock_guard_state state)
 {
     static const char *const names[] = {"unknown", "pending", "quarantined", "voting"};
-    return names[(size_t)state < sizeof names / sizeof *names ? state : REDLOCK_STATE_UNKNOWN];
+    return names[(size_t)state < sizeof names / sizeof *names ? state
+                                                              : REDLOCK_GUARD_STATE_UNKNOWN];
 }
 
 static size_t spare_nodes(const redlock_nodes_report *report)

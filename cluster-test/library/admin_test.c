@@ -43,7 +43,7 @@ static void healthy_nodes_are_described_and_fit(void)
         assert_contains(cluster_address(world.cluster, i), node->address);
         assert_true(node->reachable && node->info_allowed && !node->evicts);
         assert_int_equal(node->code, REDLOCK_NODE_OK);
-        assert_int_equal(node->state, REDLOCK_STATE_VOTING);
+        assert_int_equal(node->state, REDLOCK_GUARD_STATE_VOTING);
         assert_between(node->round_trip_us, 1, 5000000);
         assert_between(node->clock_offset_us, -5000000, 5000000);
         assert_contains(info, text("run_id:%s\r", node->run_id));
@@ -68,13 +68,13 @@ static void minority_in_trouble_is_fit_and_a_majority_is_not(void)
     assert_int_equal(report->nodes[3]->code, REDLOCK_NODE_UNREACHABLE);
     assert_string_not_equal(report->nodes[3]->problem, "");
     assert_string_equal(report->nodes[3]->version, "");
-    assert_int_equal(report->nodes[4]->state, REDLOCK_STATE_PENDING);
+    assert_int_equal(report->nodes[4]->state, REDLOCK_GUARD_STATE_PENDING);
     assert_between(report->nodes[4]->quarantine_left_ms, 30000, 61000);
 
     restart_nodes("2", CLUSTER_WITH_DATA);
     report = inspect_nodes();
     assert_status(report->verdict, REDLOCK_NO_QUORUM);
-    assert_int_equal(report->nodes[2]->state, REDLOCK_STATE_QUARANTINED);
+    assert_int_equal(report->nodes[2]->state, REDLOCK_GUARD_STATE_QUARANTINED);
     assert_contains(all_advice(report), "quarantine");
 }
 

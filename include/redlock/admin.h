@@ -19,10 +19,10 @@ REDLOCK_API void redlock_report_free(void *report);
 /* ---- Nodes ---- */
 
 typedef enum redlock_guard_state {
-    REDLOCK_STATE_UNKNOWN = 0,
-    REDLOCK_STATE_PENDING = 1,     /* found empty */
-    REDLOCK_STATE_QUARANTINED = 2, /* found with the data of an earlier process */
-    REDLOCK_STATE_VOTING = 3
+    REDLOCK_GUARD_STATE_UNKNOWN = 0,
+    REDLOCK_GUARD_STATE_PENDING = 1,     /* found empty */
+    REDLOCK_GUARD_STATE_QUARANTINED = 2, /* found with the data of an earlier process */
+    REDLOCK_GUARD_STATE_VOTING = 3
 } redlock_guard_state;
 
 /* No string is NULL: what is not known is empty. */

@@ -117,7 +117,7 @@ typedef enum redlock_log_level {
 /* Runs on the loop's thread. */
 typedef void (*redlock_log_cb)(redlock_log_level level, const char *message, void *data);
 
-/* Returns NULL when out of memory. */
+/* Returns NULL when out of memory. Check for that: opening with NULL means the defaults. */
 REDLOCK_API redlock_config *redlock_config_new(void);
 REDLOCK_API void redlock_config_free(redlock_config *config);
 /* Applies those that are set and not empty of REDLOCK_PREFIX, REDLOCK_USERNAME, REDLOCK_PASSWORD,

@@ -17,7 +17,7 @@ const char *redlock__describe_node(const redlock__engine *engine, const redlock_
                    : redlock__node_code_words(code);
     int64_t tenths = (redlock__quarantine_left_us(engine, node) + 99999) / 100000;
     (void)snprintf(buffer, size, "%s, in quarantine for %" PRId64 ".%" PRId64 " s more",
-                   node->guard.state == REDLOCK_STATE_PENDING ? "found empty" : "restarted",
+                   node->guard.state == REDLOCK_GUARD_STATE_PENDING ? "found empty" : "restarted",
                    tenths / 10, tenths % 10);
     return buffer;
 }

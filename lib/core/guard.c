@@ -22,7 +22,7 @@ static node_set pending_nodes(const redlock__engine *engine)
 {
     node_set pending = 0;
     FOR_EACH_NODE (index, waiting_nodes(engine)) {
-        if (engine->nodes[index].guard.state == REDLOCK_STATE_PENDING)
+        if (engine->nodes[index].guard.state == REDLOCK_GUARD_STATE_PENDING)
             pending |= node_bit(index);
     }
     return pending;

@@ -96,8 +96,8 @@ redlock_node_code redlock__node_code(const redlock__engine *engine, const redloc
         return node->down_code;
     if (node->guard.doubted)
         return REDLOCK_NODE_CONNECTING;
-    bool votes =
-        node->guard.state == REDLOCK_STATE_VOTING || engine->settings.guard == REDLOCK_GUARD_OFF;
+    bool votes = node->guard.state == REDLOCK_GUARD_STATE_VOTING ||
+                 engine->settings.guard == REDLOCK_GUARD_OFF;
     return votes ? REDLOCK_NODE_OK : REDLOCK_NODE_QUARANTINED;
 }
 

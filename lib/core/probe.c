@@ -47,11 +47,11 @@ static bool read_record(const redlock__reply *text, record *read)
         sscanf(text->text, "1 %15s %63[-0-9A-Za-z_] %63[-0-9A-Za-z_] %13[0-9] %13[0-9]", state,
                read->run_id, read->nonce, since, quarantine) != 5)
         return false;
-    read->state = REDLOCK_STATE_QUARANTINED;
+    read->state = REDLOCK_GUARD_STATE_QUARANTINED;
     if (strcmp(state, "voting") == 0)
-        read->state = REDLOCK_STATE_VOTING;
+        read->state = REDLOCK_GUARD_STATE_VOTING;
     else if (strcmp(state, "pending") == 0)
-        read->state = REDLOCK_STATE_PENDING;
+        read->state = REDLOCK_GUARD_STATE_PENDING;
     read->since_ms = strtoll(since, NULL, 10);
     read->quarantine_ms = strtoll(quarantine, NULL, 10);
     return true;
@@ -127,7 +127,7 @@ static void adopt(redlock__engine *engine, redlock__node *node, const record *re
     guard->state = read->state;
     guard->since_ms = read->since_ms;
     guard->quarantine_ms = read->quarantine_ms;
-    if (read->state == REDLOCK_STATE_VOTING) {
+    if (read->state == REDLOCK_GUARD_STATE_VOTING) {
         engine->guard.seen_voting = true;
         memcpy(guard->voted_run_id, read->run_id, WORD_BYTES);
     }
@@ -167,7 +167,7 @@ static void read_probe(redlock__engine *engine, redlock__node *node, const redlo
     if (action == GUARD_SURVEY)
         guard->highest_counter = fields[HIGHEST].integer;
     /* We founded this very record, but the word was lost with a connection. */
-    if (action == GUARD_READ && read.state == REDLOCK_STATE_PENDING &&
+    if (action == GUARD_READ && read.state == REDLOCK_GUARD_STATE_PENDING &&
         strcmp(read.nonce, guard->founded_nonce) == 0)
         redlock__guard_probe(engine, node, GUARD_FOUND);
 }
