@@ -206,6 +206,30 @@ static void longest_quarantine_wins_until_init_lowers_it(void)
     join();
 }
 
+static void promotion_waits_for_nodes_that_may_know_a_longer_quarantine(void)
+{
+    const int64_t short_ms = 100;
+    redlock_config_set_quarantine_ms(world.config, short_ms);
+    close_user(join());
+    const char *nodes = proxied(ALL_NODES);
+    cut_off(MINORITY);
+    redlock_config_set_quarantine_ms(world.config, NEVER_MS);
+    assert_non_null(detach(hold(open_user(nodes), "a", NULL)));
+    dismiss_users();
+    restart_nodes("2", CLUSTER_EMPTY);
+    restore(MINORITY);
+
+    silence("01");
+    redlock_config_set_quarantine_ms(world.config, short_ms);
+    struct user *rival = open_user(nodes);
+    assert_eventually(voters(rival) == 2 && node_code(rival, 2) == REDLOCK_NODE_QUARANTINED);
+    wait_sleep_ms(short_ms + 300);
+    restore("01");
+    assert_eventually(voters(rival) >= 4);
+    assert_int_equal(node_code(rival, 2), REDLOCK_NODE_QUARANTINED);
+    assert_int_not_equal(try_lock(rival, "a", NULL), REDLOCK_OK);
+}
+
 static void strict_mode_locks_only_after_init(void)
 {
     redlock_config_set_guard(world.config, REDLOCK_GUARD_STRICT);
@@ -250,6 +274,7 @@ int main(int argc, char **argv)
         TEST(old_restart_votes_at_once_with_no_client_meanwhile, BLOCKING),
         TEST(uptime_earns_nothing_after_a_flush_a_failover_or_in_strict_mode, BLOCKING),
         TEST(longest_quarantine_wins_until_init_lowers_it, BLOCKING),
+        TEST(promotion_waits_for_nodes_that_may_know_a_longer_quarantine, BLOCKING),
         TEST(strict_mode_locks_only_after_init, BOTH_APIS),
         TEST(ttl_beyond_the_quarantine_is_one_warning_or_in_strict_mode_refused, BOTH_APIS),
     };

@@ -65,6 +65,26 @@ static void cancelled_attach_leaves_the_lease(void)
     assert_ok(outcome(begin_attach(user, ticket, NULL)));
 }
 
+static void release_stays_owed_for_the_attached_lease_and_not_just_the_ttl(void)
+{
+    const char *ticket = detach(hold(join(), "a", OPTIONS(.ttl_ms = NEVER_MS)));
+    assert_eventually(key_is_on("a", ALL_NODES));
+    const int64_t timeout_ms = 250;
+    redlock_config_set_timeout_ms(world.config, timeout_ms);
+    struct user *user = join_at(proxied("4"));
+    const redlock_options *brief = OPTIONS(.ttl_ms = 100, .no_renew = true);
+    struct claim *claim = NULL;
+    /* A busy machine can miss so short a timeout, here and in the release. */
+    assert_eventually(outcome(claim = begin_attach(user, ticket, brief)) == REDLOCK_OK);
+    cut_off("4");
+    assert_int_not_equal(release(claim), REDLOCK_LOST);
+    assert_eventually(key_is_on("a", "4"));
+    /* However short the ttl, a release is owed for a timeout and three polls. */
+    wait_sleep_ms(timeout_ms + 500);
+    restore("4");
+    assert_eventually(key_is_on("a", ""));
+}
+
 static void damaged_ticket_is_invalid(void)
 {
     struct user *user = join();
@@ -122,6 +142,7 @@ int main(int argc, char **argv)
         TEST(attached_lock_is_renewed_with_the_ttl_of_its_options, BLOCKING),
         TEST(attach_without_a_quorum_leaves_the_lease, BOTH_APIS),
         TEST(cancelled_attach_leaves_the_lease, BOTH_APIS),
+        TEST(release_stays_owed_for_the_attached_lease_and_not_just_the_ttl, BLOCKING),
         TEST(damaged_ticket_is_invalid, BOTH_APIS),
         TEST(lost_lock_cannot_be_detached, BOTH_APIS),
         TEST(minimum_hold_may_be_longer_than_the_ttl_and_outlives_the_client, BOTH_APIS),

@@ -1,6 +1,9 @@
 /* TLS, with certificates made for each test. */
 #include "world.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 static void start_tls_nodes(bool client_auth)
 {
     if (!WITH_TLS) {
@@ -99,6 +102,22 @@ static void certificate_of_an_unknown_authority_is_refused(void)
     }
 }
 
+static void directory_of_authorities_is_trusted_for_what_it_holds(void)
+{
+    start_tls_nodes(false);
+    const char *nodes = tls_addresses("rediss://localhost:");
+    const char *directory = text("%s/authorities", cluster_directory(world.cluster));
+    assert_return_code(mkdir(directory, 0700), 0);
+    redlock_config_set_tls_ca(world.config, directory);
+    const char *unrelated = cluster_tls_path(world.cluster, CLUSTER_TLS_UNRELATED_CA);
+    assert_return_code(symlink(unrelated, text("%s/unrelated.pem", directory)), 0);
+    assert_fails_with_hint(nodes, "certificate");
+
+    const char *signer = cluster_tls_path(world.cluster, CLUSTER_TLS_CA);
+    assert_return_code(symlink(signer, text("%s/signer.crt", directory)), 0);
+    assert_ok(try_lock(open_user(nodes), "a", NULL));
+}
+
 static void client_certificate_is_shown_when_configured(void)
 {
     start_tls_nodes(true);
@@ -132,6 +151,7 @@ int main(int argc, char **argv)
         TEST(tls_to_a_plain_port_gets_a_hint, BLOCKING | OWN_NODES),
         TEST(certificate_for_another_name_is_refused_unless_unverified, BLOCKING | OWN_NODES),
         TEST(certificate_of_an_unknown_authority_is_refused, BLOCKING | OWN_NODES),
+        TEST(directory_of_authorities_is_trusted_for_what_it_holds, BLOCKING | OWN_NODES),
         TEST(client_certificate_is_shown_when_configured, BLOCKING | OWN_NODES),
         TEST(open_names_a_missing_file_or_a_build_without_tls, BLOCKING | OWN_NODES),
     };

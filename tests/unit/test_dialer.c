@@ -1,6 +1,10 @@
 /* Linked with --wrap=getaddrinfo: the names here never reach a name server. */
 #include "peer.h"
 
+#include "core/text.h"
+
+#include <redlock/async.h>
+
 #include <netdb.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,6 +14,7 @@
 static atomic_int lookups_started;
 static atomic_int lookups_ended;
 static atomic_bool stuck;
+static atomic_bool moved;
 static atomic_bool took_signals;
 
 int __real_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
@@ -17,7 +22,8 @@ int __real_getaddrinfo(const char *host, const char *service, const struct addri
 int __wrap_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
                        struct addrinfo **found);
 
-/* "two" has 127.0.0.2 and then 127.0.0.1, "unknown" has nothing, and the rest have 127.0.0.1. */
+/* "two" has 127.0.0.2 and then 127.0.0.1, "unknown" has nothing, and the rest have 127.0.0.1,
+ * or 127.0.0.2 once they have moved. */
 int __wrap_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
                        struct addrinfo **found)
 {
@@ -35,7 +41,8 @@ int __wrap_getaddrinfo(const char *host, const char *service, const struct addri
     bool two = strcmp(host, "two") == 0;
     int error = EAI_NONAME;
     if (strcmp(host, "unknown") != 0)
-        error = __real_getaddrinfo(two ? "127.0.0.2" : "127.0.0.1", service, &numeric, found);
+        error =
+            __real_getaddrinfo(two || moved ? "127.0.0.2" : "127.0.0.1", service, &numeric, found);
     if (error == 0 && two)
         error = __real_getaddrinfo("127.0.0.1", service, &numeric, &(*found)->ai_next);
     lookups_ended++;
@@ -54,6 +61,29 @@ static void names_are_looked_up_each_time_and_numbers_never(void **state)
     RUN_UNTIL(self, self->ups == 1);
     assert_int_equal(lookups_started, before + 2);
     assert_false(took_signals);
+}
+
+static void a_client_follows_a_name_that_moves(void **state)
+{
+    peer *self = *state;
+    int new_home = peer_bind("127.0.0.2", &self->port, 8);
+    char node[32] = "";
+    redlock__append(node, sizeof node, "localhost:%d", self->port);
+    redlock_client *client = NULL;
+    assert_int_equal(redlock_open_on_loop(&self->loop, node, self->config, &client, NULL),
+                     REDLOCK_OK);
+    peer_accept(self);
+
+    moved = true;
+    int old_home = self->listener;
+    self->listener = new_home;
+    peer_hang_up(self, false);
+    peer_accept(self);
+    moved = false;
+
+    redlock_close_async(client, NULL, NULL);
+    RUN_UNTIL(self, !uv_loop_alive(&self->loop));
+    close(old_home);
 }
 
 static void failures_are_named(void **state)
@@ -135,6 +165,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         peer_test(names_are_looked_up_each_time_and_numbers_never),
+        peer_test(a_client_follows_a_name_that_moves),
         peer_test(failures_are_named),
         peer_test(a_refusal_moves_on_to_the_next_address),
         peer_test(silence_takes_only_its_share),
