@@ -9,20 +9,21 @@ static void promote_replica_behind(size_t node)
 {
     const int port = cluster_port(world.cluster, node);
     assert_true(cluster_run(world.cluster, node, "CONFIG SET repl-diskless-sync-delay 0"));
-    assert_true(cluster_run(world.spare, 0, "REPLICAOF 127.0.0.1 %d", port));
-    assert_eventually(cluster_integer(world.spare, 0, "EXISTS __redlock:state") == 1);
-    assert_true(cluster_run(world.spare, 0, "REPLICAOF NO ONE"));
+    assert_true(cluster_run(world.spare, node, "REPLICAOF 127.0.0.1 %d", port));
+    assert_eventually(cluster_integer(world.spare, node, "EXISTS __redlock:state") == 1);
+    assert_true(cluster_run(world.spare, node, "REPLICAOF NO ONE"));
 }
 
+/* A spare has the index of its master, and so its program: an older one could not replicate it. */
 static void start_spare(void)
 {
-    world.spare = cluster_start(&(struct cluster_options){.node_count = 1});
+    world.spare = cluster_start(&(struct cluster_options){.node_count = 3});
     assert_non_null(world.spare);
 }
 
 static void fail_over(size_t node)
 {
-    proxy_set_target(world.proxies[node], cluster_port(world.spare, 0));
+    proxy_set_target(world.proxies[node], cluster_port(world.spare, node));
     proxy_cut(world.proxies[node]);
 }
 
