@@ -140,7 +140,11 @@ class BenchCommand(unittest.TestCase):
             process = self.start(f"{words} --json --duration {duration_s}")
             while process.poll() is None:
                 # The same keys twice, with a round trip to every node between: they are being held.
-                held = {key for key in self.new_keys() & self.new_keys() if b"__redlock" not in key}
+                seen = self.new_keys() & self.new_keys()
+                held = {key for key in seen if b"__redlock" not in key}
+                # Losing a lock of the uncontended baseline would end the run before any overlap.
+                if figure == "overlaps":
+                    held = {key for key in held if key + b":__redlock:queue" in seen}
                 for node in self.cluster.nodes if len(held) == keys else ():
                     node.command(f"DEL {b' '.join(held).decode()}")
             output, _ = process.communicate()
