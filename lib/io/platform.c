@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -27,4 +28,15 @@ void redlock__process_label(char *label, size_t size)
     (void)gethostname(host, sizeof host - 1);
     (void)snprintf(label, size, "%ld:%s", (long)getpid(),
                    redlock__printable(shown, sizeof shown, host, strlen(host)));
+}
+
+int redlock__start_thread(pthread_t *thread, void *(*run)(void *), void *data)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(thread, NULL, run, data);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
 }

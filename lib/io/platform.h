@@ -2,6 +2,7 @@
 #ifndef REDLOCK_IO_PLATFORM_H
 #define REDLOCK_IO_PLATFORM_H
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,5 +11,8 @@ int64_t redlock__clock_us(void);
 
 /* "PID:HOST", for operators to see in a token. */
 void redlock__process_label(char *label, size_t size);
+
+/* As pthread_create, with all signals blocked: the program's signals are not for our threads. */
+int redlock__start_thread(pthread_t *thread, void *(*run)(void *), void *data);
 
 #endif

@@ -1,8 +1,9 @@
 #include "io/resolver.h"
 
+#include "io/platform.h"
+
 #include <netdb.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -87,13 +88,8 @@ static void *run_thread(void *argument)
 /* With the mutex held, so the thread cannot let go of the resolver before it is counted. */
 static int start_thread(redlock__resolver *resolver)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run_thread, resolver);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = redlock__start_thread(&thread, run_thread, resolver);
     if (error != 0)
         return uv_translate_sys_error(error);
     pthread_detach(thread);

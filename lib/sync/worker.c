@@ -1,11 +1,11 @@
 #include "sync/worker.h"
 
 #include "core/map.h"
+#include "io/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -189,15 +189,9 @@ static int init_loop(redlock__worker *worker)
     return failure;
 }
 
-/* The program's signals are not for our thread. */
 static int start_thread(redlock__worker *worker)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&worker->joinable, NULL, run_loop, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = redlock__start_thread(&worker->joinable, run_loop, worker);
     if (failure != 0) {
         uv_close((uv_handle_t *)&worker->bell, NULL);
         uv_run(&worker->loop, UV_RUN_DEFAULT);
