@@ -14,9 +14,7 @@ static char *put_grant_terms(char *out, const redlock__engine *engine, const red
 {
     (void)key;
     const redlock__claim *claim = round->claim;
-    const redlock__subject *subject = claim->subject;
-    bool plain = subject->kind == KIND_EXCLUSIVE && subject->key_count == 1;
-    out = put_number(out, plain ? 0 : subject->key_count);
+    out = put_number(out, is_plain(claim->subject) ? 0 : claim->subject->key_count);
     *out++ = ' ';
     out = put_number(out, round->lease_ms);
     *out++ = ' ';

@@ -1,6 +1,7 @@
 /* Every argument costs a node about an eighth of a SET. So rows share their terms, and the rest is
  * in columns, which a script can hand to MGET or HMGET as they are. A reply lists only the
- * exceptions, and ends with the number of rows, so that a cut one cannot pass for consent. */
+ * exceptions, and ends with the number of rows, so that a cut one cannot pass for consent.
+ * A plain lock that goes alone has scripts of its own, with fewer arguments and a bare reply. */
 #include "core/batch.h"
 
 #include "core/engine.h"
@@ -16,10 +17,8 @@ static void add_header(const redlock__engine *engine, const redlock__node *node,
     redlock__add_text(arguments, node->guard.record);
     /* So a frozen node does not act, when it thaws, for a client that has long moved on. */
     add_number(arguments, engine->now_us + node->clock_offset_us + timeout_us(engine));
-    if (script == SCRIPT_ACQUIRE) {
+    if (script == SCRIPT_ACQUIRE)
         add_number(arguments, engine->guard.quarantine_ms * US_PER_MS / 2);
-        add_number(arguments, queue_lease_ms(engine));
-    }
 }
 
 static void set_bytes(redlock__arguments *arguments, size_t at, const char *bytes, size_t length)
@@ -98,22 +97,66 @@ static void add_runs(const redlock__engine *engine, redlock__round *const *round
     }
 }
 
-void redlock__encode_batch(redlock__engine *engine, const redlock__node *node,
-                           redlock__script script, redlock__round *const *rounds, size_t count)
+static redlock__script add_lone_acquire(const redlock__engine *engine, const redlock__round *round)
 {
-    add_header(engine, node, script);
-    add_columns(engine->arguments, script == SCRIPT_ACQUIRE, rounds, count);
-    add_runs(engine, rounds, count);
+    redlock__arguments *arguments = engine->arguments;
+    const redlock__claim *claim = round->claim;
+    const redlock__subject *subject = claim->subject;
+    add_bytes(arguments, subject_key(subject, 0), subject->keys[0].length);
+    add_number(arguments, subject->keys[0].counter);
+    add_bytes(arguments, claim->token, claim->token_length);
+    add_number(arguments, round->lease_ms);
+    add_scratch(arguments, put_wide_number(arguments->scratch_end, round->fence));
+    if (claim->ticket.arrival_us != 0) {
+        add_scratch(arguments, redlock__put_ticket(arguments->scratch_end, engine, subject->kind,
+                                                   claim->ticket));
+        add_number(arguments, queue_lease_ms(engine));
+    }
+    return SCRIPT_ACQUIRE_ONE;
 }
 
-bool redlock__decode_batch(const redlock__reply *reply, size_t rows, const redlock__reply **answers)
+static redlock__script add_lone_release(const redlock__engine *engine, const redlock__round *round)
 {
+    redlock__arguments *arguments = engine->arguments;
+    const redlock__claim *claim = round->claim;
+    const redlock__subject *subject = claim->subject;
+    add_bytes(arguments, subject_key(subject, 0), subject->keys[0].length);
+    add_bytes(arguments, claim->token, claim->token_length);
+    char *end = round->type->put_terms(arguments->scratch_end, engine, round, &subject->keys[0]);
+    if (end != arguments->scratch_end)
+        add_scratch(arguments, end);
+    return SCRIPT_RELEASE_ONE;
+}
+
+redlock__script redlock__encode_batch(redlock__engine *engine, const redlock__node *node,
+                                      redlock__script script, redlock__round *const *rounds,
+                                      size_t count)
+{
+    add_header(engine, node, script);
+    if (script != SCRIPT_EXTEND && count == 1 && is_plain(rounds[0]->claim->subject))
+        return (script == SCRIPT_ACQUIRE ? add_lone_acquire : add_lone_release)(engine, rounds[0]);
+    if (script == SCRIPT_ACQUIRE)
+        add_number(engine->arguments, queue_lease_ms(engine));
+    add_columns(engine->arguments, script == SCRIPT_ACQUIRE, rounds, count);
+    add_runs(engine, rounds, count);
+    return script;
+}
+
+bool redlock__decode_batch(const redlock__reply *reply, redlock__script script, size_t rows,
+                           const redlock__reply **answers, int64_t *node_time_us)
+{
+    if (script != general_script(script) && reply->type == REPLY_INTEGER) {
+        answers[0] = NULL;
+        *node_time_us = reply->integer;
+        return reply->integer > 0;
+    }
     if (reply->type != REPLY_ARRAY || reply->length < 2 || reply->length % 2 != 0)
         return false;
     const redlock__reply *last = &reply->elements[reply->length - 1];
     if (reply->elements[0].type != REPLY_INTEGER || last->type != REPLY_INTEGER ||
         last->integer != (int64_t)rows)
         return false;
+    *node_time_us = reply->elements[0].integer;
     memset((void *)answers, 0, rows * sizeof(void *));
     for (const redlock__reply *pair = reply->elements + 1; pair < last; pair += 2) {
         if (pair->type != REPLY_INTEGER || pair->integer < 1 || pair->integer > (int64_t)rows)

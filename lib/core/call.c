@@ -13,6 +13,8 @@ static const struct {
     [SCRIPT_EXTEND] = {redlock__extend_lua, redlock__extend_sha1},
     [SCRIPT_RELEASE] = {redlock__release_lua, redlock__release_sha1},
     [SCRIPT_ACQUIRE] = {redlock__acquire_lua, redlock__acquire_sha1},
+    [SCRIPT_RELEASE_ONE] = {redlock__release_one_lua, redlock__release_one_sha1},
+    [SCRIPT_ACQUIRE_ONE] = {redlock__acquire_one_lua, redlock__acquire_one_sha1},
     [SCRIPT_GUARD] = {redlock__guard_lua, redlock__guard_sha1},
     [SCRIPT_ADMIN] = {redlock__admin_lua, redlock__admin_sha1},
 };

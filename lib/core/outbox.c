@@ -189,11 +189,12 @@ static bool take_answers(redlock__engine *engine, redlock__node *node, const red
     size_t rows = 0;
     for (size_t i = 0; i < call->tag; i++)
         rows += rows_of(peek(&node->outbox.sent, i));
-    if (!redlock__decode_batch(reply, rows, answers))
+    int64_t node_time_us = 0;
+    if (!redlock__decode_batch(reply, call->script, rows, answers, &node_time_us))
         return false;
     node->bounces = 0;
-    if (call->script != SCRIPT_RELEASE)
-        redlock__node_observe_time(engine, node, call, reply->elements[0].integer);
+    if (general_script(call->script) != SCRIPT_RELEASE)
+        redlock__node_observe_time(engine, node, call, node_time_us);
     for (size_t row = 0; row < rows;) {
         redlock__round *round = take_sent(node);
         redlock_node_code code = read_answers(node, round, answers + row);
@@ -214,9 +215,9 @@ static bool ran_nothing(redlock__engine *engine, redlock__node *node, const redl
         redlock__guard_doubt(engine, node);
         return true;
     }
-    if (reply->type == REPLY_INTEGER) {
+    if (reply->type == REPLY_INTEGER && reply->integer < 0 && reply->integer > -EXACT_LIMIT) {
         redlock__call_bounced(node, call);
-        redlock__node_observe_time(engine, node, call, reply->integer);
+        redlock__node_observe_time(engine, node, call, -reply->integer);
         return true;
     }
     if (!redlock__is_missing_script(reply))
@@ -238,7 +239,7 @@ static void on_batch_reply(redlock__engine *engine, redlock__node *node, const r
     if (!repeat && node->failure != REDLOCK_NODE_NO_ANSWER) {
         code = node->failure;
         /* It may have run. Twice does no harm, except for what grants. */
-        repeat = call->script != SCRIPT_ACQUIRE;
+        repeat = general_script(call->script) != SCRIPT_ACQUIRE;
     }
     for (size_t i = 0; i < call->tag; i++) {
         redlock__round *round = take_sent(node);
@@ -297,11 +298,11 @@ static bool send_batch(redlock__engine *engine, redlock__node *node, redlock__sc
     }
     if (rounds == 0)
         return false;
-    redlock__encode_batch(engine, node, script, batch, rounds);
+    redlock__call call = {.on_reply = on_batch_reply, .tag = rounds};
+    call.script = redlock__encode_batch(engine, node, script, batch, rounds);
     node->script_calls++;
     node->operations += rounds;
-    redlock__call_send(
-        engine, node, (redlock__call){.on_reply = on_batch_reply, .tag = rounds, .script = script});
+    redlock__call_send(engine, node, call);
     return true;
 }
 

@@ -44,6 +44,11 @@ const char *redlock__subject_show(const redlock__subject *subject, char buffer[S
 /* 32-bit FNV-1a. It picks a name's fence counter, so it is part of the node format. */
 uint32_t redlock__hash(const char *bytes, size_t length);
 
+static inline bool is_plain(const redlock__subject *subject)
+{
+    return subject->kind == KIND_EXCLUSIVE && subject->key_count == 1;
+}
+
 static inline const char *subject_text(const redlock__subject *subject)
 {
     return (const char *)(subject->keys + subject->key_count);

@@ -8,44 +8,35 @@
 --
 -- Reply: the time; for each lock that was not granted at its proposal, its first row and its fence
 -- value, a refusal or an error; the number of rows. When nothing ran: 'changed' for another record,
--- or the time alone when it is too late.
+-- or the time negated when it is too late.
 --
 -- Counters have 16 digits and are compared as text, because reading a number is slow.
 
-local QUEUED = 5 -- a refusal's reason, like those in room.lua
--- include: join.lua
--- include: acquire_any.lua
 -- include: common.lua
 local call, QUEUE = redis.call, ':__redlock:queue'
-local KEY, rows = 6, ARGV[6] + 0
+local KEY, queue_lease_ms, rows = 6, ARGV[5], ARGV[6] + 0
 local COUNTER, TOKEN, RUNS = KEY + rows, KEY + 2 * rows, KEY + 3 * rows
 
 local stored = call('HMGET', state_key, 'record', 'floor', 'queues',
     unpack(ARGV, COUNTER + 1, COUNTER + rows))
-if stored[1] ~= ARGV[2] then
-    return 'changed'
-end
-local time = call('TIME')
-local now_us = time[1] * 1000000 + time[2]
-if now_us > ARGV[3] + 0 then
-    return now_us
+-- include: checks.lua
+-- include: queues_end.lua
+if any_queue and rows > 1 then
+    -- include: any_queue.lua
 end
 local floor, ceiling = stored[2] or '', now_us + ARGV[4]
 
--- Until this time some name may have a queue. Where none has, no lock needs to look for its own.
-local queues_end_ms = stored[3] and stored[3] + 0 or 0
-local any_queue = queues_end_ms * 1000 > now_us
-if any_queue and rows > 1 then
-    -- include: any_queue.lua
-elseif not any_queue and queues_end_ms > 0 then
-    call('HSET', state_key, 'queues', '0')
-end
+local QUEUED = 5 -- a refusal's reason, like those in room.lua
+local now_ms = math.floor(now_us / 1000)
+-- include: join.lua
+-- include: acquire_any.lua
+-- include: fence.lua
 
 local answers, answered = { now_us, rows }, 1
 local writes, written, highest_written = { '', '' }, 0, floor
 local acquire_any, unfenced
 local first_row = 1
-local has_get = rows > 1 -- the option of SET that spares Lua a table, and that Redis 6.2 lacks
+local has_get = true -- the option of SET that spares Lua a table, and that Redis 6.2 lacks
 
 for run = RUNS + 1, #ARGV, 2 do
     local names, ttl_ms, text, ticket = string.match(ARGV[run + 1], '^(%d+) (%d+) (%d+) ?(.*)')
@@ -60,13 +51,6 @@ for run = RUNS + 1, #ARGV, 2 do
         if plain and any_queue then
             local head = try('ZRANGE', key .. QUEUE, '0', '0')
             is_first = not head.err and (head[1] or ticket) == ticket
-            -- Behind a live waiter, a newcomer only takes its place. Its polls find out who holds.
-            if head[1] and string.sub(ticket, 1, 16) > string.sub(head[1], 1, 16)
-                and (call('ZSCORE', key .. QUEUE, '~' .. head[1]) or 0) * 1000 > now_us then
-                local ok, added = pcall(join_queue, key, ticket, ARGV[5], math.floor(now_us / 1000),
-                    queues_end_ms)
-                refusal = ok and added and { QUEUED, 0, '' }
-            end
         end
         local granted = false
         if is_first and has_get then
@@ -77,8 +61,8 @@ for run = RUNS + 1, #ARGV, 2 do
             local reply = try('SET', key, token, 'NX', 'PX', ttl_ms)
             granted = reply and reply.ok
         end
-        if not (granted or refusal) then
-            acquire_any = acquire_any or make_acquire_any(now_us, queues_end_ms)
+        if not granted then
+            acquire_any = acquire_any or make_acquire_any()
             refusal = acquire_any(KEY + row, KEY + row + names - 1, token, ttl_ms, ticket)
             any_queue = any_queue or ticket ~= ''
         end
@@ -100,21 +84,10 @@ if written > 0 then
     call('HSET', state_key, unpack(writes))
 end
 
--- The rule in full, for locks whose value may not be the proposal.
 for index = 1, unfenced and #unfenced or 0 do
     local row, names, proposal = unpack(unfenced[index])
-    local first, last = COUNTER + row, COUNTER + row + names - 1
-    local highest, raises = floor, {}
-    for _, count in ipairs(call('HMGET', state_key, unpack(ARGV, first, last))) do
-        highest = count and count > highest and count or highest
-    end
-    local value = math.max((tonumber(highest) or 0) + 1, math.min(proposal, ceiling))
-    local text = string.format('%016.0f', value)
-    for at = first, last do
-        raises[#raises + 1], raises[#raises + 2] = ARGV[at], text
-    end
-    call('HSET', state_key, unpack(raises))
-    answers[answered + 1], answers[answered + 2] = row, value
+    answers[answered + 1] = row
+    answers[answered + 2] = raise_counters(COUNTER + row, COUNTER + row + names - 1, proposal)
     answered = answered + 2
 end
 answers[answered + 1] = rows

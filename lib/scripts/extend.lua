@@ -9,7 +9,7 @@
 --
 -- Reply: the time; for each row that was not simply renewed, the row and the ms that the token has
 -- left (0 if it is not there) or an error; the number of rows. When nothing ran: 'changed' for
--- another record, or the time alone when it is too late.
+-- another record, or the time negated when it is too late.
 
 -- include: extend_any.lua
 -- include: common.lua
@@ -17,14 +17,8 @@ local call = redis.call
 local KEY, rows = 4, ARGV[4] + 0
 local TOKEN, RUNS = KEY + rows, KEY + 2 * rows
 
-if call('HMGET', state_key, 'record')[1] ~= ARGV[2] then
-    return 'changed'
-end
-local time = call('TIME')
-local now_us = time[1] * 1000000 + time[2]
-if now_us > ARGV[3] + 0 then
-    return now_us
-end
+local stored = call('HMGET', state_key, 'record')
+-- include: checks.lua
 
 local values = rows > 0 and try('MGET', unpack(ARGV, KEY + 1, KEY + rows))
 local answers, first_row = { now_us }, 1

@@ -8,7 +8,6 @@
 -- Reply: 0; for each row whose key did not hold the token, the row and 0 or an error; the number of
 -- rows.
 
--- include: join.lua
 -- include: release_any.lua
 -- include: common.lua
 local call, QUEUE = redis.call, ':__redlock:queue'
@@ -37,19 +36,9 @@ for run = RUNS + 1, #ARGV, 2 do
             doomed_count = doomed_count + 1
             doomed[doomed_count] = key
         elseif removed then
-            -- The usual hand-over. If the first waiter has lapsed, the next one's poll finds out.
-            local queue = key .. QUEUE
             call('DEL', key)
-            if own ~= '' then
-                try('ZREM', queue, own, '~' .. own)
-            end
-            local first = try('ZRANGE', queue, '0', '0')[1]
-            if first and string.sub(first, 17, 17) == 'x' then
-                local channel = string.sub(state_key, 1, -6) .. 'wake:' .. string.sub(first, 18, 33)
-                try('PUBLISH', channel, first)
-            elseif first then
-                answer = nil
-            end
+            -- include: hand_over.lua
+            answer = handed_over and 1
         elseif values[row] and values[row] ~= token and string.sub(terms, 1, 1) == 's' then
             answer = 0
         end

@@ -19,6 +19,8 @@ static const struct {
     [SCRIPT_EXTEND] = {"extend", redlock__extend_lua, redlock__extend_sha1},
     [SCRIPT_RELEASE] = {"release", redlock__release_lua, redlock__release_sha1},
     [SCRIPT_ACQUIRE] = {"acquire", redlock__acquire_lua, redlock__acquire_sha1},
+    [SCRIPT_RELEASE_ONE] = {"release_one", redlock__release_one_lua, redlock__release_one_sha1},
+    [SCRIPT_ACQUIRE_ONE] = {"acquire_one", redlock__acquire_one_lua, redlock__acquire_one_sha1},
     [SCRIPT_GUARD] = {"guard", redlock__guard_lua, redlock__guard_sha1},
 };
 

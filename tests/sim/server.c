@@ -131,7 +131,8 @@ redlock__reply server_execute(sim_server *server, const sim_words *command)
     if (script == SCRIPT_GUARD)
         server_review(server);
     /* Any other reply says that nothing ran. */
-    if (script == SCRIPT_ACQUIRE && reply.type == REPLY_ARRAY)
+    bool ran = reply.type == REPLY_ARRAY || (reply.type == REPLY_INTEGER && reply.integer > 0);
+    if (general_script(script) == SCRIPT_ACQUIRE && ran)
         check_fresh_tokens(server, &arguments);
     check_cover();
     return reply;

@@ -17,7 +17,7 @@ change(core/claim.c [[end += TOKEN_RANDOM_CHARS;]] [[
 
 # An acquire whose connection broke is sent again under the same token.
 variant(resends_acquire storm tokens)
-change(core/outbox.c [[repeat = call->script != SCRIPT_ACQUIRE;]] [[repeat = true;]])
+change(core/outbox.c [[general_script(call->script) != SCRIPT_ACQUIRE;]] [[true;]])
 
 # An acquire is sent again after NOSCRIPT, although its attempt has ended.
 variant(acquire_after_release calm "keys|handover")
@@ -75,19 +75,24 @@ change(core/gate.c [[if (has_duplicate(engine))]]
 
 # A rollback also puts the entry back, so this takes that away too.
 variant(grant_dequeues calm fairness)
-change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms, now_ms, queues_end_ms)]] "")
+change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms)]] "")
 change(scripts/acquire.lua [[local granted = false]] [[
     if is_first and not try('GET', key) then try('ZREM', key .. QUEUE, ticket, '~' .. ticket) end
     local granted = false]])
+change(scripts/acquire_one.lua [[local granted = ]] [[
+    if is_first and not try('GET', our_key) then
+        try('ZREM', our_key .. QUEUE, our_ticket, '~' .. our_ticket)
+    end
+    local granted = ]])
 
 variant(rollback_leaves_no_entry calm fairness)
-change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms, now_ms, queues_end_ms)]] "")
+change(scripts/parts/release_any.lua [[join_queue(key, ticket, ms)]] "")
 
 variant(cancel_stays_queued calm "handover|keys")
 change(core/request.c [[else if (leave && request->queued)]] [[else if (false)]])
 
 variant(release_wakes_nobody calm handover)
-change(scripts/release.lua [[try('PUBLISH', channel, first)]] "")
+change(scripts/parts/hand_over.lua [[if wakes_writer then]] [[if false then]])
 
 # The client also waits for a quorum of wake-ups, so this takes that away too.
 variant(rollback_wakes_itself calm "busy loop")
@@ -113,6 +118,15 @@ change(core/waiting.c [[passage == GATE_OPEN]] [[true]])
 
 variant(releases_any_token storm ownership)
 change(scripts/release.lua [[own and values[row] == token]] [[own and values[row] ]])
+
+variant(lone_release_takes_any_token storm ownership)
+change(scripts/release_one.lua "try('GET', key) == ARGV[TOKEN]" [[type(try('GET', key)) == 'string']])
+
+variant(lone_acquire_ignores_counter clocks fences)
+change(scripts/acquire_one.lua [[proposed > floor and proposed > (stored[4] or '') and ]] "")
+
+variant(lone_acquire_ignores_queue calm fairness)
+change(scripts/acquire_one.lua [[is_first and try]] [[try]])
 
 variant(ignores_drift storm "cover|exclusion")
 change(core/attempt.c [[validity_us(engine, round->lease_ms)]] [[round->lease_ms * US_PER_MS]])

@@ -1,9 +1,7 @@
 -- The acquire script's way for every kind of lock and every state of its keys.
 -- A whole script runs at every call, so these functions are made only on demand.
-local function make_acquire_any(now_us, queues_end_ms)
-    -- include: common.lua
-    local call, QUEUE = redis.call, ':__redlock:queue'
-    local now_ms = math.floor(now_us / 1000)
+-- The includer defines now_ms, queue_lease_ms, QUEUE, QUEUED and join_queue.
+local function make_acquire_any()
     -- include: numbers.lua
     -- include: isolate.lua
     -- include: holder.lua
@@ -38,7 +36,7 @@ local function make_acquire_any(now_us, queues_end_ms)
         end
         for at = first, queued and last or 0 do
             if ticket ~= '' then
-                join_queue(ARGV[at], ticket, ARGV[5], now_ms, queues_end_ms)
+                join_queue(ARGV[at], ticket, queue_lease_ms)
             end
             drop_lapsed(ARGV[at])
             if not refusal and not is_next(ARGV[at], kind, ticket) then

@@ -1,8 +1,9 @@
 -- Writes a waiter's entry, in the form that queue.lua describes, and says whether it is new.
-local function join_queue(key, ticket, lease_ms, now_ms, queues_end_ms)
-    local call, queue, end_ms = redis.call, key .. ':__redlock:queue', now_ms + lease_ms
+-- The includer defines now_ms and queues_end_ms.
+local function join_queue(key, ticket, lease_ms)
+    local queue, end_ms = key .. QUEUE, now_ms + lease_ms
     if queues_end_ms < end_ms then
-        call('HSET', ARGV[1], 'queues', string.format('%.0f', end_ms + 1000))
+        call('HSET', state_key, 'queues', string.format('%.0f', end_ms + 1000))
     end
     local added = call('ZADD', queue, '0', ticket, string.format('%.0f', end_ms), '~' .. ticket)
     if call('PTTL', queue) < lease_ms + 0 then

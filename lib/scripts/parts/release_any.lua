@@ -11,6 +11,7 @@ local function make_release_any()
     -- include: holder.lua
     -- include: tokens.lua
     -- include: queue.lua
+    -- include: join.lua
 
     local function remove_token(key, token, keep_ms)
         if kind_of(token) == 'x' then
@@ -38,7 +39,7 @@ local function make_release_any()
         removed = removed or remove_token(key, token, mode == 'l' and ms or '0')
         -- A free node grants without making an entry, and a later waiter could pass through it.
         if removed and mode == 's' then
-            join_queue(key, ticket, ms, now_ms, queues_end_ms)
+            join_queue(key, ticket, ms)
         end
         local left = mode == 'l' and ticket ~= '' and leave_queue(key, ticket)
         if removed or left then
