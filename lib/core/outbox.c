@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* A batch blocks its node for about a millisecond at most. A larger lock goes alone. */
-#define BATCH_ROWS 256
+/* A batch blocks its node for under a millisecond as a rule. A larger lock goes alone. */
+#define BATCH_ROWS 128
 #define BATCH_KEY_BYTES 65536
 /* What a slow or frozen node can cost. Releases get twice the rows, to follow what was sent. */
 #define MAX_SENT_ROWS 4096
