@@ -30,7 +30,6 @@ local QUEUED = 5 -- a refusal's reason, like those in room.lua
 local now_ms = math.floor(now_us / 1000)
 -- include: join.lua
 -- include: acquire_any.lua
--- include: fence.lua
 
 local answers, answered = { now_us, rows }, 1
 local writes, written, highest_written = { '', '' }, 0, floor
@@ -84,11 +83,14 @@ if written > 0 then
     call('HSET', state_key, unpack(writes))
 end
 
-for index = 1, unfenced and #unfenced or 0 do
-    local row, names, proposal = unpack(unfenced[index])
-    answers[answered + 1] = row
-    answers[answered + 2] = raise_counters(COUNTER + row, COUNTER + row + names - 1, proposal)
-    answered = answered + 2
+if unfenced then
+    -- include: fence.lua
+    for _, lock in ipairs(unfenced) do
+        local row, names, proposal = unpack(lock)
+        answers[answered + 1] = row
+        answers[answered + 2] = raise_counters(COUNTER + row, COUNTER + row + names - 1, proposal)
+        answered = answered + 2
+    end
 end
 answers[answered + 1] = rows
 return answers
