@@ -47,6 +47,7 @@ struct redlock__engine {
     redlock__round *last_changed;
     size_t undecided_names[BATCHED_SCRIPTS];
     redlock__arguments *arguments;
+    const redlock__reply *answers[REDLOCK_MAX_NAMES]; /* by row, in the reply being read */
 
     redlock_request *requests;
     redlock_request *ready;   /* to start an attempt, in order */

@@ -185,7 +185,7 @@ static redlock_node_code read_answers(redlock__node *node, redlock__round *round
 static bool take_answers(redlock__engine *engine, redlock__node *node, const redlock__call *call,
                          const redlock__reply *reply)
 {
-    const redlock__reply *answers[REDLOCK_MAX_NAMES];
+    const redlock__reply **answers = engine->answers;
     size_t rows = 0;
     for (size_t i = 0; i < call->tag; i++)
         rows += rows_of(peek(&node->outbox.sent, i));

@@ -86,6 +86,23 @@ static redlock_status write_keys(redlock__subject *subject, const char *prefix,
     return REDLOCK_OK;
 }
 
+/* On the heap, because a blocking caller may run this on a small stack. */
+static redlock_status write_sorted_keys(redlock__subject *subject, const char *prefix,
+                                        const char *const *names, redlock_error *error)
+{
+    size_t count = subject->key_count;
+    if (count < 2)
+        return write_keys(subject, prefix, names, error);
+    const char **sorted = (const char **)malloc(count * sizeof *sorted);
+    if (sorted == NULL)
+        return redlock__no_memory(error);
+    memcpy((void *)sorted, (const void *)names, count * sizeof *sorted);
+    qsort((void *)sorted, count, sizeof *sorted, compare_names);
+    redlock_status status = write_keys(subject, prefix, sorted, error);
+    free((void *)sorted);
+    return status;
+}
+
 redlock_status redlock__subject_new(const char *prefix, const char *const *names, size_t count,
                                     bool shared, uint32_t permits, redlock__subject **subject,
                                     redlock_error *error)
@@ -98,12 +115,6 @@ redlock_status redlock__subject_new(const char *prefix, const char *const *names
     if (status != REDLOCK_OK)
         return status;
 
-    const char *sorted[REDLOCK_MAX_NAMES];
-    if (count > 1) {
-        memcpy((void *)sorted, (const void *)names, count * sizeof *names);
-        qsort((void *)sorted, count, sizeof *sorted, compare_names);
-        names = sorted;
-    }
     redlock__subject head = {.references = 1,
                              .keys_bytes = (uint32_t)keys_bytes,
                              .key_count = (uint16_t)count,
@@ -117,7 +128,7 @@ redlock_status redlock__subject_new(const char *prefix, const char *const *names
     if (made == NULL)
         return redlock__no_memory(error);
     *made = head;
-    status = write_keys(made, prefix, names, error);
+    status = write_sorted_keys(made, prefix, names, error);
     if (status != REDLOCK_OK) {
         free(made);
         return status;

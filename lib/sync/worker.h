@@ -2,7 +2,7 @@
 #ifndef REDLOCK_SYNC_WORKER_H
 #define REDLOCK_SYNC_WORKER_H
 
-#include "io/client.h"
+#include "sync/loan.h"
 
 #include <pthread.h>
 
@@ -15,6 +15,7 @@ typedef struct redlock__job {
     bool (*begin)(struct redlock__job *job, redlock__engine *engine);
     /* If set, it runs after every turn while the job goes on, until it returns true. */
     bool (*watch)(struct redlock__job *job, redlock__engine *engine);
+    bool borrows; /* it may also run on the caller's thread, if the loop is on offer */
     redlock_error *error;
     redlock_status status;
     redlock_lock *lock;
@@ -30,6 +31,7 @@ struct redlock__worker {
     redlock__facade facade;
     redlock_client *client;
     uv_loop_t loop;
+    redlock__loan loan;
     uv_async_t bell;
     atomic_int ringing; /* threads inside uv_async_send */
     atomic_bool bell_closed;
