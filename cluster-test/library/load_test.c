@@ -64,6 +64,82 @@ static void thousand_waiters_cost_as_much_as_a_few_and_keep_their_order(void)
     assert_between(snapshot()->attempts, count, 3 * count);
 }
 
+/* The entry of an early waiter that never lapses. `kind` is 'x' for a writer, 's' for a reader. */
+static void plant_waiter(const char *name, char kind, int id)
+{
+    const char *ticket = text("1000000000000000%c0123456789abcdef%d", kind, id);
+    on_nodes(ALL_NODES, "ZADD %s:__redlock:queue 0 %s 9000000000000 ~%s", name, ticket, ticket);
+    on_nodes(ALL_NODES, "HSET __redlock:state queues 9000000000000");
+}
+
+/* An entry is two members: the ticket and its lease. */
+static int64_t entries(size_t node, const char *name)
+{
+    return cluster_integer(world.cluster, node, "ZCARD %s:__redlock:queue", name) / 2;
+}
+
+static void batched_requests_each_respect_their_own_queue(void)
+{
+    struct record *records = open_client(cluster_nodes(world.cluster), 4);
+    plant_waiter("a", 'x', 1);
+    plant_waiter("b", 'x', 2);
+    on_nodes(ALL_NODES, "SET broken:__redlock:queue junk");
+    request("a", NULL, note, &records[0]);
+    request("broken", NULL, note, &records[1]);
+    request("free", NULL, note_and_release, &records[2]);
+    request("b", WAITING, note, &records[3]);
+    run_until(records[0].calls + records[1].calls + records[2].calls == 3);
+    assert_status(records[0].status, REDLOCK_BUSY);
+    assert_status(records[1].status, REDLOCK_NO_QUORUM);
+    assert_ok(records[2].status);
+    FOR_EACH_NODE (node, ALL_NODES) {
+        run_until(entries(node, "b") == 2);
+        assert_int_equal(entries(node, "a"), 1);
+    }
+    assert_int_equal(records[3].calls, 0);
+}
+
+static void batched_releases_wake_one_writer_or_the_leading_readers(void)
+{
+    open_client(cluster_nodes(world.cluster), 1);
+    redlock_lock *locks[] = {acquire("a", NULL), acquire("b", NULL)};
+    run_until(key_is_on("a", ALL_NODES) && key_is_on("b", ALL_NODES));
+    plant_waiter("a", 'x', 1);
+    plant_waiter("a", 'x', 2);
+    plant_waiter("b", 's', 3);
+    plant_waiter("b", 's', 4);
+    plant_waiter("b", 'x', 5);
+    for (size_t i = 0; i < COUNT(locks); i++) {
+        assert_ok(redlock_release_async(locks[i], NULL, NULL));
+    }
+    run_until(key_is_on("a", "") && key_is_on("b", ""));
+    FOR_EACH_NODE (node, ALL_NODES) {
+        assert_int_equal(cluster_info(world.cluster, node, "cmdstat_publish"), 3);
+    }
+}
+
+static void batched_rollbacks_leave_entries_in_place_of_the_tokens(void)
+{
+    redlock_config_set_poll_ms(world.config, NEVER_MS);
+    struct record *records = open_client(cluster_nodes(world.cluster), 2);
+    on_nodes(MAJORITY, "MSET a theirs b theirs");
+    request("a", WAITING, note, &records[0]);
+    request("b", WAITING, note, &records[1]);
+    FOR_EACH_NODE (node, MINORITY) {
+        run_until(entries(node, "a") == 1 && entries(node, "b") == 1);
+        assert_true(strtoll(ask_node(node, "HGET __redlock:state queues", NULL), NULL, 10) > 0);
+    }
+    run_until(key_is_on("a", MAJORITY) && key_is_on("b", MAJORITY));
+}
+
+static void acquire_clears_the_mark_of_queues_that_have_ended(void)
+{
+    struct record *record = open_client(cluster_nodes(world.cluster), 1);
+    on_nodes(ALL_NODES, "HSET __redlock:state queues 1000");
+    request("a", NULL, note_and_release, record);
+    run_until(strcmp(ask_node(0, "HGET __redlock:state queues", NULL), "0") == 0);
+}
+
 #define WAVE 1000
 
 static void lock_and_release_waves(int wave_count, struct record *record)
@@ -110,6 +186,10 @@ int main(int argc, char **argv)
         TEST(pending_requests_share_script_calls_and_a_bad_one_fails_alone, ASYNC),
         TEST(many_locks_are_renewed_in_batches, ASYNC),
         TEST(thousand_waiters_cost_as_much_as_a_few_and_keep_their_order, ASYNC),
+        TEST(batched_requests_each_respect_their_own_queue, ASYNC),
+        TEST(batched_releases_wake_one_writer_or_the_leading_readers, ASYNC),
+        TEST(batched_rollbacks_leave_entries_in_place_of_the_tokens, ASYNC),
+        TEST(acquire_clears_the_mark_of_queues_that_have_ended, ASYNC),
         TEST(slow_node_that_is_not_yet_silent_costs_bounded_memory, ASYNC),
         TEST(close_leaves_no_key_on_a_frozen_node_with_a_backlog, ASYNC),
     };
