@@ -148,7 +148,9 @@ bool redlock__decode_batch(const redlock__reply *reply, redlock__script script, 
     if (script != general_script(script) && reply->type == REPLY_INTEGER) {
         answers[0] = NULL;
         *node_time_us = reply->integer;
-        return reply->integer > 0;
+        /* Neither script's consent passes for the other's. */
+        return script == SCRIPT_RELEASE_ONE ? reply->integer == 1
+                                            : reply->integer > 1 && reply->integer < EXACT_LIMIT;
     }
     if (reply->type != REPLY_ARRAY || reply->length < 2 || reply->length % 2 != 0)
         return false;

@@ -218,7 +218,7 @@ static redlock__reply reply_to_oldest_call(const redlock__node *node)
     if (call->script == SCRIPT_GUARD)
         return guard_reply(node->index);
     if (call->script != general_script(call->script) && next_byte() % 2 == 0)
-        return integer(EPOCH_US + run.now_us);
+        return integer(call->script == SCRIPT_RELEASE_ONE ? 1 : EPOCH_US + run.now_us);
     redlock__reply parts[MAX_ELEMENTS] = {integer(EPOCH_US + run.now_us)};
     size_t length = 1;
     int64_t rows = 0;
