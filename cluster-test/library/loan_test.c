@@ -2,6 +2,7 @@
  * not be able to tell. */
 #include "world.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -28,6 +29,8 @@ static struct {
     redlock_lock *lock;
     redlock_status status;
     pthread_t caller;
+    int errno_after;
+    int sends_in_handler;
     atomic_int callbacks;
     atomic_int callbacks_on_caller;
     struct worker *closer;
@@ -38,10 +41,13 @@ static void use_client(redlock_client *client)
     if (uv_version() < 0x012c02) {
         skip();
     }
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
     seen.client = client;
     seen.lock = NULL;
     seen.caller = pthread_self();
-    seen.callbacks = seen.callbacks_on_caller = 0;
+    seen.callbacks = seen.callbacks_on_caller = seen.sends_in_handler = 0;
 }
 
 /* Whether this thread did the sending. The loop is not on offer while its own thread is awake. */
@@ -51,7 +57,9 @@ static bool acquire_on_loan(const redlock_options *options, void (*hook)(void))
     wait_sleep_ms(2);
     int sends = sends_here;
     before_send = hook;
+    errno = EDOM;
     seen.status = redlock_acquire(seen.client, "a", options, &seen.lock, NULL);
+    seen.errno_after = errno;
     before_send = NULL;
     return sends_here > sends;
 }
@@ -148,14 +156,16 @@ static void log_line_comes_on_the_clients_thread_before_the_call_returns(void)
     assert_true(lent);
 }
 
-static void call_client_in_handler(int number)
+static void acquire_in_handler(int number)
 {
     (void)number;
+    int sends = sends_here;
     redlock_lock *lock = NULL;
-    /* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): programs do it, and it must not hang */
+    /* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): not promised, but programs do it */
     seen.callbacks += redlock_acquire(seen.client, "b", NULL, &lock, NULL) == REDLOCK_OK;
     redlock_release(lock, NULL);
     /* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
+    seen.sends_in_handler += sends_here - sends;
 }
 
 static void raise_signal(void)
@@ -163,21 +173,37 @@ static void raise_signal(void)
     raise(SIGUSR1);
 }
 
-static void signal_waits_for_the_loan_to_end_and_the_mask_is_kept(void)
+static void signal_waits_for_the_loan_to_end(void)
 {
     use_client(join()->client);
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGUSR2);
-    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
-    signal(SIGUSR1, call_client_in_handler);
+    signal(SIGUSR1, acquire_in_handler);
     assert_eventually(acquire_on_loan(NULL, raise_signal));
     signal(SIGUSR1, SIG_DFL);
-    sigset_t after;
-    pthread_sigmask(SIG_UNBLOCK, &blocked, &after);
     assert_ok(seen.status);
     assert_int_equal(seen.callbacks, 1);
-    assert_true(sigismember(&after, SIGUSR2) && !sigismember(&after, SIGUSR1));
+    assert_ok(redlock_release(seen.lock, &world.error));
+}
+
+static void signal_handler_does_not_borrow(void)
+{
+    use_client(join()->client);
+    signal(SIGUSR1, acquire_in_handler);
+    for (int i = 0; i < 20; i++) {
+        wait_sleep_ms(2);
+        raise_signal();
+    }
+    signal(SIGUSR1, SIG_DFL);
+    assert_int_equal(seen.callbacks, 20);
+    assert_int_equal(seen.sends_in_handler, 0);
+}
+
+static void errno_is_kept(void)
+{
+    use_client(join()->client);
+    for (int i = 0; i < 20; i++) {
+        assert_eventually(acquire_on_loan(NULL, NULL));
+        assert_int_equal(seen.errno_after, EDOM);
+    }
     assert_ok(redlock_release(seen.lock, &world.error));
 }
 
@@ -218,38 +244,36 @@ static void close_cancels_a_borrower(void)
     assert_status(seen.status, REDLOCK_CANCELLED);
 }
 
-static void *acquire_until_lent(void *lent)
+static void *acquire_and_tell(void *lent)
 {
-    for (int tries = 0; tries < 1000 && !*(bool *)lent; tries++) {
-        *(bool *)lent = acquire_on_loan(NULL, NULL);
-    }
+    *(bool *)lent = acquire_on_loan(NULL, NULL);
     return NULL;
 }
 
-static void acquire_on_the_smallest_stack(void)
+/* Without their scripts, the nodes make the borrower load them and probe. */
+static bool borrow_on_the_smallest_stack(void)
 {
+    on_nodes(ALL_NODES, "SCRIPT FLUSH");
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     assert_int_equal(pthread_attr_setstacksize(&attributes, (size_t)PTHREAD_STACK_MIN), 0);
     pthread_t thread;
     bool lent = false;
-    assert_int_equal(pthread_create(&thread, &attributes, acquire_until_lent, &lent), 0);
+    assert_int_equal(pthread_create(&thread, &attributes, acquire_and_tell, &lent), 0);
     pthread_join(thread, NULL);
     pthread_attr_destroy(&attributes);
-    assert_true(lent);
+    return lent;
 }
 
 static void smallest_stack_is_enough_to_borrow(void)
 {
     use_client(join()->client);
-    /* The deepest calls: loading scripts and probing, then explaining a refusal. */
-    on_nodes(ALL_NODES, "SCRIPT FLUSH");
-    acquire_on_the_smallest_stack();
+    assert_eventually(borrow_on_the_smallest_stack());
     assert_ok(seen.status);
     assert_ok(redlock_release(seen.lock, &world.error));
     seen.lock = NULL;
     hold(join(), "a", WAITING);
-    acquire_on_the_smallest_stack();
+    assert_eventually(borrow_on_the_smallest_stack());
     assert_status(seen.status, REDLOCK_BUSY);
 }
 
@@ -260,7 +284,9 @@ int main(int argc, char **argv)
         TEST(client_with_a_waiter_keeps_its_loop, BLOCKING),
         TEST(clients_thread_learns_of_the_borrowers_timers, BLOCKING),
         TEST(log_line_comes_on_the_clients_thread_before_the_call_returns, BLOCKING),
-        TEST(signal_waits_for_the_loan_to_end_and_the_mask_is_kept, BLOCKING),
+        TEST(signal_waits_for_the_loan_to_end, BLOCKING),
+        TEST(signal_handler_does_not_borrow, BLOCKING),
+        TEST(errno_is_kept, BLOCKING),
         TEST(borrower_that_gets_no_answer_ends_at_the_timeout, BLOCKING),
         TEST(close_cancels_a_borrower, BLOCKING),
         TEST(smallest_stack_is_enough_to_borrow, BLOCKING),

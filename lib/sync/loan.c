@@ -46,10 +46,21 @@ void redlock__loan_run_loop(redlock__loan *loan)
         if (timeout_ms == 0)
             continue;
         let_go(loan);
-        redlock__watch_wait(&loan->watch, timeout_ms);
+        /* Linux may stretch a sleep by 0.5%, and a borrower counts on wake_ms. */
+        redlock__watch_wait(&loan->watch, timeout_ms - timeout_ms / 100);
         pthread_mutex_lock(&loan->mutex);
     }
     let_go(loan);
+}
+
+/* Then it may be in a handler, where the engine's malloc could deadlock and the stack is small. */
+static bool blocks_a_signal(const sigset_t *signals)
+{
+    for (int number = 1; number < NSIG; number++) {
+        if (sigismember(signals, number) == 1)
+            return true;
+    }
+    return false;
 }
 
 bool redlock__loan_take(redlock__loan *loan, sigset_t *signals)
@@ -58,7 +69,7 @@ bool redlock__loan_take(redlock__loan *loan, sigset_t *signals)
         return false;
     /* A handler that called the client would otherwise wait for the loop that its thread has. */
     redlock__block_signals(signals);
-    if (pthread_mutex_trylock(&loan->mutex) == 0) {
+    if (!blocks_a_signal(signals) && pthread_mutex_trylock(&loan->mutex) == 0) {
         if (atomic_load(&loan->offered)) {
             redlock__watch_mute(&loan->watch, true);
             return true;

@@ -138,10 +138,12 @@ static bool run_on_loan(redlock__worker *worker, redlock__job *job)
     sigset_t signals;
     if (!redlock__loan_take(&worker->loan, &signals))
         return false;
+    int saved_errno = errno;
     job->next = NULL;
     begin_jobs(worker, job);
     if (redlock__loan_use(&worker->loan))
         redlock__ring_bell(worker);
+    errno = saved_errno;
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
     uv_sem_wait(&job->done);
     return true;

@@ -10,8 +10,8 @@ typedef struct redlock__worker redlock__worker;
 
 /* It lives on the stack of the caller, who sleeps until it is done. */
 typedef struct redlock__job {
-    /* Runs on the loop's thread; or once the engine has closed, on the caller's, and must then
-     * finish at once. False if the job goes on. */
+    /* Runs on the thread that has the loop; or once the engine has closed, on the caller's, and
+     * must then finish at once. False if the job goes on. */
     bool (*begin)(struct redlock__job *job, redlock__engine *engine);
     /* If set, it runs after every turn while the job goes on, until it returns true. */
     bool (*watch)(struct redlock__job *job, redlock__engine *engine);
