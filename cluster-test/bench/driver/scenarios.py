@@ -133,7 +133,11 @@ def scripts(bench: Bench) -> None:
                 for _, _, duration_us, words, *_ in node.command("SLOWLOG GET 100000")
                 if words[0].lower().startswith(b"eval")
             ) or [threshold_us]
-            figures = {"p50": calls_us[len(calls_us) // 2] / 1000, "longest": calls_us[-1] / 1000}
+            figures = {
+                "p50": calls_us[len(calls_us) // 2] / 1000,
+                "p99": calls_us[len(calls_us) * 99 // 100] / 1000,
+                "longest": calls_us[-1] / 1000,
+            }
             bench.results.record("scripts", name, figures)
 
 

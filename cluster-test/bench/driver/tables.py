@@ -32,7 +32,11 @@ TABLES: dict[str, tuple[str, dict[str, str], str | None]] = {
         None,
     ),
     "hold": ("Locks held", {"losses": "lost", "bytes": "bytes each", "cpu": "% of a core"}, None),
-    "scripts": ("Script calls over 50 µs", {"p50": "p50 (ms)", "longest": "longest (ms)"}, None),
+    "scripts": (
+        "Script calls over 50 µs",
+        {"p50": "p50 (ms)", "p99": "p99 (ms)", "longest": "longest (ms)"},
+        None,
+    ),
 }
 
 
