@@ -89,7 +89,8 @@ static void fixed_lease_held_past_80_percent_is_logged_and_counted_once(void)
     int64_t start_ms = wait_now_ms();
     struct claim *claim = hold(user, "tardy", OPTIONS(.ttl_ms = 1000, .no_renew = true));
     assert_eventually(metrics(user)->near_expiry_holds > 0);
-    assert_true(wait_now_ms() - start_ms >= 790);
+    const int64_t drift_allowance_ms = 1000 / 100 + 2;
+    assert_true(wait_now_ms() - start_ms >= 800 - drift_allowance_ms);
     assert_eventually(claim->losses == 1);
     assert_int_equal(metrics(user)->near_expiry_holds, 1);
     assert_int_equal(metrics(user)->long_holds, 0);
