@@ -96,6 +96,22 @@ void arrange_all_flushed(void)
     add_newcomer(&clients[4], MS(290), 0);
 }
 
+/* Every node is emptied, and one client is kept from hearing it from N1. It must not spread the id
+ * that it remembers from there, while the other client gives the set a new one. */
+void arrange_remembered_label(void)
+{
+    plan.settings.guard = REDLOCK_GUARD_STRICT;
+    set_stage(ALL);
+    add_fault(PARTITION, MS(40), MS(500), &clients[1], N1);
+    add_fault(FLUSHALL, MS(50), 0, NULL, ALL);
+    for (unsigned i = 0; i < 2; i++) {
+        add_newcomer(&clients[i], 0, 0);
+        sim_job *waiter = add_job(&clients[i], between(MS(60), MS(62)), 400, MS(10));
+        waiter->options.wait_ms = REDLOCK_WAIT_FOREVER;
+        waiter->outcomes = STATUS(OK);
+    }
+}
+
 /* A released token is still on a node that missed the release, and comes back on another. */
 void arrange_old_ticket(void)
 {

@@ -356,6 +356,7 @@ const sim_profile profiles[] = {
     {"step-back", 1, arrange_step_back},
     {"stretched-ticket", 1, arrange_stretched_ticket},
     {"leftovers", 1, arrange_leftovers},
+    {"remembered-label", 0, arrange_remembered_label},
     {"hidden-majority", 0, arrange_hidden_majority},
     {"stale-vote", 0, arrange_stale_vote},
     {"late-vote", 0, arrange_late_vote},

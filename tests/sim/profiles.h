@@ -51,6 +51,7 @@ void arrange_wrong_list(void);
 void arrange_careless_look(void);
 void arrange_careless_init(void);
 void arrange_all_flushed(void);
+void arrange_remembered_label(void);
 void arrange_old_ticket(void);
 void arrange_unseen_restart(void);
 void arrange_anonymous(void);

@@ -88,6 +88,12 @@ change(core/nodes/label.c [[strangers = strangers |]] [[strangers =]])
 variant(never_labels_a_set_in_use wrong-list "answers|cover|exclusion")
 change(core/nodes/label.c [[if (lacking == 0 ||]] [[if (true ||]])
 
+variant(copies_a_remembered_id remembered-label answers)
+change(core/nodes/label.c [[ & ~redlock__doubtful_ids(nodes);]] [[;]])
+
+variant(refuses_for_a_remembered_id remembered-label answers)
+change(core/nodes/gate.c [[redlock__doubtful_ids(nodes) != 0 &&]] [[false &&]])
+
 variant(look_founds careless-look "cover|exclusion")
 change(core/nodes/guard.c [[return nodes->guard.role == ROLE_LOCKER &&]] [[return]])
 

@@ -65,10 +65,17 @@ void redlock__tend_gate(redlock__nodes *nodes)
 /* The operator may have mended the labels since we read them. */
 static redlock__passage recheck_labels(redlock__nodes *nodes, int64_t since_us)
 {
-    redlock__passage passage = GATE_SHUT;
+    /* A doubtful id is no ground for a refusal. Its node will answer, or be dropped. */
+    int64_t give_up_us = since_us + longest_wait_us(nodes->context);
+    bool has_doubts = redlock__doubtful_ids(nodes) != 0 && nodes->context->now_us < give_up_us;
+    if (has_doubts) {
+        nodes->gate.next_us = min64(nodes->gate.next_us, give_up_us);
+    }
+    int64_t stale_before_us = has_doubts ? max64(since_us, nodes->guard.ids_doubted_us) : since_us;
+    redlock__passage passage = has_doubts ? GATE_WAIT : GATE_SHUT;
     FOR_EACH_NODE (index, nodes->answering) {
         redlock__node *node = &nodes->at[index];
-        if (node->guard.probes == 0 && node->guard.probed_us < since_us) {
+        if (node->guard.probes == 0 && node->guard.probed_us < stale_before_us) {
             redlock__guard_probe(nodes, node, GUARD_READ);
         }
         if (node->guard.probes > 0 && (nodes->guard.strangers & node_bit(index)) != 0) {

@@ -19,6 +19,7 @@ typedef enum redlock__role {
 typedef struct redlock__node_guard {
     redlock__record record;
     redlock__label label;
+    int64_t label_us;                /* when we asked for it */
     char roster_id[SEAT_WORD_BYTES]; /* empty if it stores no roster */
     uint64_t roster_digest;
     int64_t confirms_from_us;  /* while it does not vote: see redlock__may_confirm */
@@ -55,6 +56,7 @@ typedef struct redlock__guard {
     int64_t stored_quarantine_ms; /* the longest in the nodes' records */
     int64_t quarantine_ms;        /* the longer of that and our own */
     int64_t news_us;              /* when we last saw a new record, or a change of state */
+    int64_t ids_doubted_us;       /* see redlock__doubtful_ids */
     bool seen_voting;
     bool is_initialising; /* an `init` is under way */
     bool warned_of_info;

@@ -105,6 +105,36 @@ redlock__label redlock__known_label(const redlock__nodes *nodes)
     return known;
 }
 
+void redlock__note_label(redlock__nodes *nodes, unsigned index, redlock__label label)
+{
+    redlock__node_guard *guard = &nodes->at[index].guard;
+    bool is_news = guard->record.nonce[0] == '\0' || guard->label.id != label.id;
+    guard->label = label;
+    node_set agreeing = nodes_with_id(nodes, 0) | nodes_with_id(nodes, label.id);
+    if (is_news && (label.id == 0 || agreeing != nodes->all)) {
+        nodes->guard.ids_doubted_us = nodes->context->now_us;
+    }
+}
+
+node_set redlock__doubtful_ids(const redlock__nodes *nodes)
+{
+    node_set doubtful = 0;
+    FOR_EACH_NODE (index, nodes->all & ~nodes_with_id(nodes, 0)) {
+        doubtful |=
+            nodes->at[index].guard.label_us < nodes->guard.ids_doubted_us ? node_bit(index) : 0;
+    }
+    return doubtful;
+}
+
+/* Another client may be giving the set a new id, and a copy of the old one would split it. */
+redlock__label redlock__label_to_copy(const redlock__nodes *nodes)
+{
+    redlock__label label = redlock__known_label(nodes);
+    node_set sources = nodes_with_id(nodes, label.id) & ~redlock__doubtful_ids(nodes);
+    label.id = sources != 0 ? label.id : 0;
+    return label;
+}
+
 redlock__label redlock__whole_label(const redlock__nodes *nodes)
 {
     redlock__label label = {commonest_id(nodes), count_nodes(nodes->all)};
@@ -136,14 +166,19 @@ void redlock__spread_label(redlock__nodes *nodes)
         nodes->guard.strangers != 0) {
         return;
     }
+    redlock__label label = redlock__label_to_copy(nodes);
+    FOR_EACH_NODE (index, label.id == 0 ? redlock__doubtful_ids(nodes) & nodes->answering : 0) {
+        if (nodes->at[index].guard.probes == 0) {
+            redlock__guard_probe(nodes, &nodes->at[index], GUARD_READ);
+        }
+    }
     /* A node that has yet to be heard may show that our list is wrong. */
-    redlock__label label = redlock__known_label(nodes);
     bool may_invent = nodes->gate.opened && nodes->guard.role == ROLE_LOCKER;
     if (label.size == 0 ? !may_invent : !nodes->gate.opened && nodes->awaited != 0) {
         return;
     }
     label.size = count_nodes(nodes->all);
-    if (nodes->voting == nodes->all) {
+    if (nodes->voting == nodes->all && commonest_id(nodes) == 0) {
         label = redlock__whole_label(nodes);
     }
     FOR_EACH_NODE (index, lacking) {

@@ -243,7 +243,7 @@ static void read_probe(redlock__nodes *nodes, redlock__node *node, const redlock
         (!has_roster(&nodes->view) && fail_if_duplicate(nodes, node, &read))) {
         return;
     }
-    guard->label = redlock__read_label(fields[LABEL].text);
+    redlock__note_label(nodes, node->index, redlock__read_label(fields[LABEL].text));
     guard->credited_since_ms = fields[CREDITED_SINCE].integer;
     adopt(nodes, node, &read);
     warn(nodes, node,
@@ -332,6 +332,7 @@ static void on_probe_reply(redlock__nodes *nodes, redlock__node *node, const red
         }
         redlock__note_node_time(nodes, node, call, reply->elements[TIME].integer);
         if (node->failure == NO_FAILURE) {
+            node->guard.label_us = call->sent_us;
             read_probe(nodes, node, reply->elements, action);
         }
     }
@@ -358,7 +359,10 @@ static order order_of(const redlock__nodes *nodes, const redlock__node_guard *gu
     case GUARD_SURVEY:
         return (order){"survey", "", 0, {0}};
     case GUARD_PROMOTE:
-        return (order){"promote", guard->surveyed_nonce, floor, redlock__known_label(nodes)};
+        /* The script replaces the label, which must not cost the node an id that is sound. */
+        label = guard->label.id != 0 && !guard->is_label_outdated ? guard->label
+                                                                  : redlock__label_to_copy(nodes);
+        return (order){"promote", guard->surveyed_nonce, floor, label};
     case GUARD_FOUND:
         return (order){"found", guard->founded_nonce, floor, label};
     case GUARD_INIT:
