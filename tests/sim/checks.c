@@ -2,6 +2,7 @@
 
 #include "cohorts.h"
 #include "core/locks/lock.h"
+#include "core/locks/request.h"
 #include "seats.h"
 #include "server.h"
 #include "tally.h"
@@ -11,6 +12,7 @@
 
 /* In calm runs. A caller this many latencies ahead of another has its place in the queues. */
 #define HEAD_START_LATENCIES 12
+#define LATE_JOIN_US MS(10)
 /* What one piece of news may cost a client: two waiters, each with a full series of split votes
  * and of taken slots. */
 #define MAX_ATTEMPTS_PER_NEWS 150
@@ -136,6 +138,18 @@ static bool is_live_waiter(const sim_job *job)
            (world.now_us - job->called_us) / 990 < job->options.wait_ms;
 }
 
+/* Behind another job of its client, a writer joins the queues late. A stranger can slip in while
+ * its first attempt is on its way, but not while it sleeps. */
+static bool is_joining_late(const sim_job *waiter, int64_t head_start_us)
+{
+    bool has_sibling = false;
+    for (const sim_job *other = jobs; other < jobs + job_count; other++) {
+        has_sibling = has_sibling || (other->client == waiter->client && conflict(waiter, other));
+    }
+    return has_sibling && is_exclusive(waiter) && waiter->request->may_be_queued &&
+           world.now_us < waiter->called_us + LATE_JOIN_US + head_start_us;
+}
+
 static void check_fairness(const sim_job *job)
 {
     int64_t head_start_us = HEAD_START_LATENCIES * plan.latency_us;
@@ -145,7 +159,8 @@ static void check_fairness(const sim_job *job)
         if (both_permits || !conflict(job, other) || !is_live_waiter(other)) {
             continue;
         }
-        if (other->called_us + head_start_us < job->called_us) {
+        if (other->called_us + head_start_us < job->called_us &&
+            !is_joining_late(other, head_start_us)) {
             violated("fairness", "job %u overtakes job %u, which came %" PRId64 " us earlier",
                      job->index, other->index, job->called_us - other->called_us);
         }

@@ -57,22 +57,27 @@ static void do_nothing(void *data)
     (void)data;
 }
 
-static int64_t mend_at_us;
+static int64_t wait_end_us;
 
-static bool is_time_to_mend(void)
+static bool is_wait_over(void)
 {
-    return world.now_us >= mend_at_us;
+    return world.now_us >= wait_end_us;
+}
+
+static void let_time_pass(int64_t length_us, const char *goal)
+{
+    wait_end_us = world.now_us + length_us;
+    schedule(wait_end_us, do_nothing, NULL);
+    run_until(is_wait_over, goal);
 }
 
 /* As the refusal advises: once no lock is held and every node is back, `redlock init --force`. */
 static void mend_labels(void)
 {
-    mend_at_us = world.now_us + 4 * MS(plan.settings.quarantine_ms);
     if (!labels_have_clashed()) {
         return;
     }
-    schedule(mend_at_us, do_nothing, NULL);
-    run_until(is_time_to_mend, "the leases to end");
+    let_time_pass(4 * MS(plan.settings.quarantine_ms), "the leases to end");
     add_operator_call(&clients[MAX_CLIENTS - 2], world.now_us, CALL_FORCED_INIT);
     run_until(operators_are_done, "init --force");
 }
@@ -111,6 +116,15 @@ static bool close_clients(void)
     return clients_are_closed();
 }
 
+/* The callers leave, as cron jobs do. Their idle probes during the winner's minimum hold would
+ * cost twenty times as much as the race. */
+static void end_race(void)
+{
+    check_race();
+    run_until(close_clients, "the callers to close");
+    let_time_pass(MS(jobs[0].options.min_hold_ms), "the minimum hold to end");
+}
+
 uint64_t run_seed(uint64_t seed, const sim_profile *profile)
 {
     long blocks = heap_blocks_in_use();
@@ -136,7 +150,7 @@ uint64_t run_seed(uint64_t seed, const sim_profile *profile)
     run_until(jobs_are_done, "every job and callback");
     run_until(operators_are_done, "the operators");
     if (plan.race) {
-        check_race();
+        end_race();
     }
     mend_labels();
     lock_everything();

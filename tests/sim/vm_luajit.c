@@ -10,7 +10,7 @@
 
 #define ARENA_BYTES ((size_t)64 << 20)
 /* Less means more copying, and more falls out of the processor's caches. */
-#define MAX_GARBAGE_BYTES ((size_t)1 << 20)
+#define MAX_GARBAGE_BYTES ((size_t)1 << 18)
 
 static alignas(max_align_t) char arena[ARENA_BYTES];
 static size_t used_bytes;
