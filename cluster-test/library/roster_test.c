@@ -424,6 +424,35 @@ static void dead_server_in_anothers_seat_is_replaced_by_that_seats_address(void)
     assert_verdict(text("%s %s", via(1), list_of("23")), REDLOCK_OK, 3, "");
 }
 
+/* Server 0 has the seat at via(0), which now leads to the empty server 3. */
+static redlock_client *adopt_and_move(const char *others)
+{
+    (void)proxied("0");
+    close_user(adopt(text("%s %s", via(0), list_of(others))));
+    proxy_set_target(world.proxies[0], cluster_port(world.cluster, 3));
+    return open_user(text("%s %s", at(0), list_of(others)))->client;
+}
+
+static void server_that_has_moved_loses_its_seat_only_if_it_is_named(void)
+{
+    redlock_error *error = &world.error;
+    redlock_client *admin = adopt_and_move("12");
+    const char *advice = text("`redlock nodes replace %s/0 %s/0`", at(0), via(0));
+    assert_refusal(redlock_add_node(admin, via(0), NULL, error), REDLOCK_UNSAFE, advice);
+    assert_refusal(redlock_replace_node(admin, at(4), via(0), NULL, error), REDLOCK_UNSAFE, advice);
+    assert_ok(redlock_replace_node(admin, at(0), via(0), NULL, error));
+    assert_true(record_begins(3, "2 voting"));
+    assert_verdict(text("%s %s", via(0), list_of("12")), REDLOCK_OK, 3, "");
+}
+
+static void lone_server_that_has_moved_is_not_replaced(void)
+{
+    redlock_change_options forced = {sizeof forced, NULL, NULL, true};
+    redlock_client *admin = adopt_and_move("");
+    assert_refusal(redlock_replace_node(admin, at(0), via(0), &forced, &world.error),
+                   REDLOCK_INVALID, "a lone seat");
+}
+
 /* The empty seat's address leads to a server that sits, and the list has only aliases. */
 static void repeated_removal_of_an_empty_seat_evicts_nobody(void)
 {
@@ -467,6 +496,8 @@ int main(int argc, char **argv)
         TEST(server_that_took_a_seat_by_itself_gets_its_address_by_a_replacement, BLOCKING),
         TEST(change_does_not_evict_the_server_in_anothers_seat, BLOCKING),
         TEST(dead_server_in_anothers_seat_is_replaced_by_that_seats_address, BLOCKING),
+        TEST(server_that_has_moved_loses_its_seat_only_if_it_is_named, BLOCKING),
+        TEST(lone_server_that_has_moved_is_not_replaced, BLOCKING),
         TEST(repeated_removal_of_an_empty_seat_evicts_nobody, BLOCKING),
         TEST(wiped_server_behind_an_alias_finds_the_seat_that_is_left, BLOCKING),
     };

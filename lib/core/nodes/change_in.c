@@ -120,6 +120,39 @@ static bool await_newcomer(redlock__change *self, redlock__nodes *nodes, const r
     return redlock__change_await(self, nodes, 0, "an answer from ", node->address);
 }
 
+/* Another server that answers and has the newcomer's seat, or NULL. */
+static const redlock__node *find_usurper(const redlock__nodes *nodes, const redlock__seat *seat,
+                                         const redlock__node *newcomer)
+{
+    FOR_EACH_NODE (index, redlock__occupants(nodes, seat, nodes->answering)) {
+        if (strcmp(nodes->at[index].guard.record.run_id, newcomer->guard.record.run_id) != 0) {
+            return &nodes->at[index];
+        }
+    }
+    return NULL;
+}
+
+/* Refuses, and returns true, unless the newcomer may take the usurper's seat. */
+static bool refuse_eviction(redlock__change *self, redlock__nodes *nodes,
+                            const redlock__node *usurper, const redlock__node *newcomer)
+{
+    if (nodes->quorum.seats < 2) {
+        return redlock__change_refuse(self, nodes, REDLOCK_INVALID, LONE_SEAT);
+    }
+    /* It may be the rightful occupant, which has moved, and the operator has not named it. */
+    if (self->was_made_before) {
+        const char *theirs = usurper->voter.spelling;
+        return redlock__change_refuse(
+            self, nodes, REDLOCK_UNSAFE,
+            "another server has the seat at that address. Put it out with `redlock nodes replace "
+            "%s %s`, or correct its address with `redlock nodes replace %s %s`",
+            theirs, self->new_address, self->new_address, theirs);
+    }
+    return refuse_newcomer(self, nodes, newcomer) ||
+           redlock__refuse_outage(self, nodes, nodes->quorum.seats,
+                                  redlock__seat_of_node(nodes, usurper));
+}
+
 bool redlock__bring_in(redlock__change *self, redlock__nodes *nodes)
 {
     const char *refusal = NULL;
@@ -146,13 +179,19 @@ bool redlock__bring_in(redlock__change *self, redlock__nodes *nodes)
                                       "the seat at %s is being removed; finish that first",
                                       seat->address);
     }
-    /* Another client's claim, for the server at the old address, may have beaten ours. */
-    if (seat == NULL || strcmp(seat->address, self->new_address) != 0) {
-        const redlock__seat *own = redlock__seat_of_node(nodes, node);
-        if (own != NULL && own != seat) {
-            return redlock__change_refuse(self, nodes, REDLOCK_BUSY,
-                                          "another change has given %s a seat", node->address);
-        }
+    const redlock__seat *own = redlock__seat_of_node(nodes, node);
+    if (own != NULL && own != seat) {
+        return redlock__change_refuse(self, nodes, REDLOCK_BUSY,
+                                      "another client has given %s the seat at %s", node->address,
+                                      own->address);
+    }
+    /* Another client's claim may have beaten ours, or may have followed it. */
+    bool has_address = seat != NULL && strcmp(seat->address, self->new_address) == 0;
+    const redlock__node *usurper = has_address ? find_usurper(nodes, seat, node) : NULL;
+    if (usurper != NULL && refuse_eviction(self, nodes, usurper, node)) {
+        return true;
+    }
+    if (!has_address || usurper != NULL) {
         if (!redlock__claim_seat(nodes, node, self->seat_name, self->new_address)) {
             return redlock__change_refuse(self, nodes, REDLOCK_INVALID,
                                           "the roster has had %d seats, which is its limit",
@@ -160,9 +199,8 @@ bool redlock__bring_in(redlock__change *self, redlock__nodes *nodes)
         }
         return redlock__change_await_witnesses(self, nodes);
     }
-    redlock_guard_state state = redlock__seat_of_node(nodes, node) == seat
-                                    ? node->guard.record.state
-                                    : REDLOCK_GUARD_STATE_UNKNOWN;
+    redlock_guard_state state =
+        own != NULL ? node->guard.record.state : REDLOCK_GUARD_STATE_UNKNOWN;
     if (state == REDLOCK_GUARD_STATE_SEATED) {
         /* With no voter left, only a locker lets nodes vote. */
         redlock__guard_take_role(nodes, nodes->voting == 0 ? ROLE_LOCKER : ROLE_LOOK);

@@ -68,16 +68,6 @@ redlock__node *redlock__follow(redlock__nodes *nodes, const char *spelling, cons
     return node;
 }
 
-static node_set occupants_of(const redlock__nodes *nodes, const redlock__seat *seat, node_set among)
-{
-    node_set occupants = 0;
-    FOR_EACH_NODE (index, among) {
-        occupants |=
-            strcmp(nodes->at[index].guard.record.nonce, seat->occupant) == 0 ? node_bit(index) : 0;
-    }
-    return occupants;
-}
-
 /* Dials the address of each seat whose occupant is not in the list, and lets go of the servers that
  * no seat needs. */
 static void follow_roster(redlock__nodes *nodes)
@@ -94,7 +84,7 @@ static void follow_roster(redlock__nodes *nodes)
     for (const redlock__seat *seat = roster->lines; seat < roster->lines + roster->line_count;
          seat++) {
         if (!redlock__seat_is_open(seat) ||
-            (!has_leftover && occupants_of(nodes, seat, nodes->listed) != 0)) {
+            (!has_leftover && redlock__occupants(nodes, seat, nodes->listed) != 0)) {
             continue;
         }
         const char *refusal = NULL;
@@ -171,6 +161,18 @@ static bool has_lost_a_seat(const redlock__node *node)
            (state == REDLOCK_GUARD_STATE_SEATED || state == REDLOCK_GUARD_STATE_VOTING);
 }
 
+/* Old lists may still have it, and a restart wipes the sign that it has lost a seat. */
+static bool was_removed(const redlock__roster *roster, const redlock__node *node)
+{
+    for (const redlock__seat *seat = roster->lines; seat < roster->lines + roster->line_count;
+         seat++) {
+        if (redlock__seat_is_gone(seat) && strcmp(seat->address, node->voter.spelling) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Any choice would be safe. These rules only keep servers from taking a seat from each other in
  * turn, and a mistyped address from taking another set's server. */
 static bool qualifies(const redlock__nodes *nodes, const redlock__node *node,
@@ -199,7 +201,7 @@ static bool qualifies(const redlock__nodes *nodes, const redlock__node *node,
         (node->guard.label.size != 0 || node->guard.record.state == REDLOCK_GUARD_STATE_VOTING);
     return is_out_of_reach && (nodes->listed & node_bit(node->index)) != 0 &&
            count_nodes(nodes->listed) == nodes->quorum.seats && !has_lost_a_seat(node) &&
-           !is_used_elsewhere;
+           !is_used_elsewhere && !was_removed(roster, node);
 }
 
 static node_set find_candidates(const redlock__nodes *nodes)
@@ -232,8 +234,8 @@ static void fill_seats(redlock__nodes *nodes)
     for (int pass = 0; pass < 2 && candidates != 0; pass++) {
         for (size_t i = 0; i < roster->line_count; i++) {
             const redlock__seat *seat = &roster->lines[i];
-            bool is_vacant =
-                redlock__seat_is_open(seat) && occupants_of(nodes, seat, nodes->answering) == 0;
+            bool is_vacant = redlock__seat_is_open(seat) &&
+                             redlock__occupants(nodes, seat, nodes->answering) == 0;
             FOR_EACH_NODE (index, is_vacant ? candidates : 0) {
                 if (is_claimed[i] || !qualifies(nodes, &nodes->at[index], seat, pass > 0)) {
                     continue;

@@ -106,6 +106,16 @@ const redlock__seat *redlock__seat_of_node(const redlock__nodes *nodes, const re
     return redlock__seat_of(&nodes->view.known->roster, node->guard.record.nonce);
 }
 
+node_set redlock__occupants(const redlock__nodes *nodes, const redlock__seat *seat, node_set among)
+{
+    node_set occupants = 0;
+    FOR_EACH_NODE (index, among) {
+        occupants |=
+            strcmp(nodes->at[index].guard.record.nonce, seat->occupant) == 0 ? node_bit(index) : 0;
+    }
+    return occupants;
+}
+
 /* One node is not enough to join by, or a mistyped address would lead into another set. */
 static bool may_join(const redlock__nodes *nodes)
 {

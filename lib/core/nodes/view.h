@@ -55,6 +55,8 @@ bool redlock__view_update(redlock__nodes *nodes);
 node_set redlock__distinct_servers(const redlock__nodes *nodes, node_set sitting);
 /* The node's seat, or NULL if it does not sit. */
 const redlock__seat *redlock__seat_of_node(const redlock__nodes *nodes, const redlock__node *node);
+/* Those of these nodes that have the seat: one server, but maybe by several addresses. */
+node_set redlock__occupants(const redlock__nodes *nodes, const redlock__seat *seat, node_set among);
 /* The answering nodes that store exactly the view. */
 node_set redlock__informed_nodes(const redlock__nodes *nodes);
 /* Those of them that count, and are seated or voting. */
