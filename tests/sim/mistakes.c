@@ -112,6 +112,51 @@ void arrange_remembered_label(void)
     }
 }
 
+/* The usual fault spares nodes that have no guard. Here no lock is held. */
+static void flush_second_node(void *data)
+{
+    (void)data;
+    store_clear(&servers[1].store);
+    server_review(&servers[1]);
+}
+
+static void expect_one_id(void *data)
+{
+    (void)data;
+    FOR_EACH_NODE (node, ALL) {
+        uint32_t id = server_label(&servers[node]).id;
+        if (id == 0 || id != server_label(&servers[0]).id) {
+            violated("answers", "n%u has no id, or another one than n0", node);
+        }
+    }
+}
+
+/* A set without an id loses a node's data while a client is idle. That client must not derive an id
+ * from the nonce that it remembers, just as a rival or its own next reply brings the new one. */
+void arrange_remembered_nonce(void)
+{
+    bool is_guarded = percent(50);
+    plan.settings.guard = is_guarded ? REDLOCK_GUARD_STRICT : REDLOCK_GUARD_OFF;
+    set_stage(0);
+    plan.is_labelled = false;
+    /* Without a quarantine, every answer is old by the time that it arrives. */
+    int64_t quarantine_ms = plan.settings.quarantine_ms;
+    plan.settings.quarantine_ms = !is_guarded && percent(50) ? 0 : quarantine_ms;
+    FOR_EACH_NODE (node, ALL) {
+        server_init(&servers[node]);
+    }
+    client_open(&clients[0]);
+    plan.settings.quarantine_ms = quarantine_ms;
+    schedule(MS(50), flush_second_node, NULL);
+    int64_t call_us = MS(60);
+    if (is_guarded) {
+        add_newcomer(&clients[1], call_us, MS(500))->names = 2;
+        call_us += MS(plan.settings.quarantine_ms) + between(0, MS(8));
+    }
+    add_job(&clients[0], call_us, 400, MS(100))->outcomes = STATUS(OK);
+    schedule(call_us + MS(90), expect_one_id, NULL);
+}
+
 /* A released token is still on a node that missed the release, and comes back on another. */
 void arrange_old_ticket(void)
 {

@@ -98,8 +98,9 @@ static void on_step(redlock_status status, redlock_lock *lock, const redlock_err
     changer *self = data;
     if (status == REDLOCK_OK && !self->change.is_complete) {
         TRACE("c%u: the change waits for %s", self->client->index, self->change.awaited);
-        schedule(world.now_us + max64(MS(self->change.left_ms), draw_span(MS(20))), take_step,
-                 self);
+        /* Short pauses find races, but a change that has stalled would fill the run's memory. */
+        int64_t pause_us = max64(draw_span(MS(20)), (world.now_us - self->change.began_us) / 1000);
+        schedule(world.now_us + max64(MS(self->change.left_ms), pause_us), take_step, self);
         return;
     }
     TRACE("c%u: the change gives %s", self->client->index,

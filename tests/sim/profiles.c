@@ -357,6 +357,8 @@ const sim_profile profiles[] = {
     {"stretched-ticket", 1, arrange_stretched_ticket},
     {"leftovers", 1, arrange_leftovers},
     {"remembered-label", 0, arrange_remembered_label},
+    {"remembered-nonce", 0, arrange_remembered_nonce},
+    {"usurper", 0, arrange_usurper},
     {"hidden-majority", 0, arrange_hidden_majority},
     {"stale-vote", 0, arrange_stale_vote},
     {"late-vote", 0, arrange_late_vote},

@@ -268,6 +268,37 @@ void arrange_shrinking(void)
     add_job(rival, MS(900), 400, 0)->outcomes = STATUS(OK);
 }
 
+/* The client reaches the removed server and two others. */
+static void expect_no_seat(void *data)
+{
+    const sim_client *client = data;
+    if (count_nodes(client->engine->nodes.view.sitting) > 2) {
+        violated("answers", "the server that was removed has a seat again");
+    }
+}
+
+/* N0 leaves the set and restarts empty. A client still lists it, and cannot reach the new server,
+ * so it may take N0 for that one behind NAT. It must not after a removal. After a replacement it
+ * cannot know, and a second run of the command must give the seat back. */
+void arrange_usurper(void)
+{
+    set_timing(100, 100, 200);
+    plan.latency_us = between(100, 1000);
+    plan.faults_end_us = MS(1600);
+    start_adopted_set(3);
+    bool is_removal = percent(50);
+    sim_change change = {is_removal ? CHANGE_ADD : CHANGE_REPLACE, 0, 3, true};
+    add_change(&clients[1], MS(10), change);
+    if (is_removal) {
+        add_change(&clients[2], MS(300), (sim_change){CHANGE_REMOVE, 0, 0, true});
+        schedule(MS(990), expect_no_seat, &clients[0]);
+    }
+    add_fault(RESTART_EMPTY, MS(600), 0, NULL, N0);
+    add_fault(CUT, MS(600), MS(400), &clients[0], node_bit(3));
+    add_look(&clients[0], MS(650), MS(345));
+    add_change(&clients[3], MS(1000), (sim_change){CHANGE_REPLACE, 0, 3, true});
+}
+
 /* Three seats become five and then three others, under a lock that began on a bare quorum. */
 void arrange_moving(void)
 {

@@ -94,6 +94,22 @@ change(core/nodes/label.c [[ & ~redlock__doubtful_ids(nodes);]] [[;]])
 variant(refuses_for_a_remembered_id remembered-label answers)
 change(core/nodes/gate.c [[redlock__doubtful_ids(nodes) != 0 &&]] [[false &&]])
 
+variant(derives_an_id_from_old_nonces remembered-nonce answers)
+change(core/nodes/label.c [[needs_id ? nodes_with_aged_nonces(nodes) : 0]]
+    [[false ? nodes_with_aged_nonces(nodes) : 0]])
+
+variant(offers_two_ids remembered-nonce answers)
+change(core/nodes/label.c [[ && nodes->guard.labelling == 0]] "")
+
+variant(reads_nonces_for_ever remembered-nonce answers)
+change(core/nodes/label.c [[id_wanted_us != 0 ? id_wanted_us :]] [[false ? id_wanted_us :]])
+
+variant(seats_a_removed_server usurper answers)
+change(core/nodes/seating.c [[&& !was_removed(roster, node)]] [[&& (was_removed(roster, node) || true)]])
+
+variant(leaves_a_seat_usurped usurper progress)
+change(core/nodes/change_in.c [[if (!has_address || usurper != NULL)]] [[if (!has_address)]])
+
 variant(look_founds careless-look "cover|exclusion")
 change(core/nodes/guard.c [[return nodes->guard.role == ROLE_LOCKER &&]] [[return]])
 

@@ -57,6 +57,7 @@ typedef struct redlock__guard {
     int64_t quarantine_ms;        /* the longer of that and our own */
     int64_t news_us;              /* when we last saw a new record, or a change of state */
     int64_t ids_doubted_us;       /* see redlock__doubtful_ids */
+    int64_t id_wanted_us;         /* since when we have been about to derive an id, or 0 */
     bool seen_voting;
     bool is_initialising; /* an `init` is under way */
     bool warned_of_info;

@@ -156,8 +156,30 @@ static bool lacks(redlock__label has, redlock__label wanted)
     return has.size == 0 || (has.id == 0 && wanted.id != 0);
 }
 
+/* Under the guard, a node that has lost its data votes with a new nonce only after a quarantine. */
+static node_set nodes_with_aged_nonces(const redlock__nodes *nodes)
+{
+    int64_t aged_before_us = nodes->guard.id_wanted_us - nodes->guard.quarantine_ms * US_PER_MS / 2;
+    node_set aged = 0;
+    FOR_EACH_NODE (index, nodes->all) {
+        aged |= nodes->at[index].guard.label_us < aged_before_us ? node_bit(index) : 0;
+    }
+    return aged;
+}
+
+static void read_again(redlock__nodes *nodes, node_set set)
+{
+    FOR_EACH_NODE (index, set & nodes->answering) {
+        if (nodes->at[index].guard.probes == 0) {
+            redlock__guard_probe(nodes, &nodes->at[index], GUARD_READ);
+        }
+    }
+}
+
 void redlock__spread_label(redlock__nodes *nodes)
 {
+    int64_t id_wanted_us = nodes->guard.id_wanted_us;
+    nodes->guard.id_wanted_us = 0;
     node_set lacking = 0;
     FOR_EACH_NODE (index, nodes->answering) {
         lacking |= label_of(nodes, index).id == 0 ? node_bit(index) : 0;
@@ -167,18 +189,20 @@ void redlock__spread_label(redlock__nodes *nodes)
         return;
     }
     redlock__label label = redlock__label_to_copy(nodes);
-    FOR_EACH_NODE (index, label.id == 0 ? redlock__doubtful_ids(nodes) & nodes->answering : 0) {
-        if (nodes->at[index].guard.probes == 0) {
-            redlock__guard_probe(nodes, &nodes->at[index], GUARD_READ);
-        }
-    }
+    read_again(nodes, label.id == 0 ? redlock__doubtful_ids(nodes) : 0);
     /* A node that has yet to be heard may show that our list is wrong. */
     bool may_invent = nodes->gate.opened && nodes->guard.role == ROLE_LOCKER;
     if (label.size == 0 ? !may_invent : !nodes->gate.opened && nodes->awaited != 0) {
         return;
     }
     label.size = count_nodes(nodes->all);
-    if (nodes->voting == nodes->all && commonest_id(nodes) == 0) {
+    bool needs_id = nodes->voting == nodes->all && commonest_id(nodes) == 0;
+    if (needs_id) {
+        nodes->guard.id_wanted_us = id_wanted_us != 0 ? id_wanted_us : nodes->context->now_us;
+    }
+    /* Other nonces give another id: no nonce may be outdated, and no offer of ours on its way. */
+    node_set aged = needs_id ? nodes_with_aged_nonces(nodes) : 0;
+    if (needs_id && aged == 0 && nodes->guard.labelling == 0) {
         label = redlock__whole_label(nodes);
     }
     FOR_EACH_NODE (index, lacking) {
@@ -192,6 +216,7 @@ void redlock__spread_label(redlock__nodes *nodes)
             redlock__guard_probe(nodes, &nodes->at[index], GUARD_LABEL);
         }
     }
+    read_again(nodes, aged);
 }
 
 const char *redlock__describe_difference(const redlock__nodes *nodes, char buffer[DIFFERENCE_BYTES])
