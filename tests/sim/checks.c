@@ -8,6 +8,7 @@
 #include "tally.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* In calm runs. A caller this many latencies ahead of another has its place in the queues. */
@@ -18,11 +19,12 @@
 #define MAX_ATTEMPTS_PER_NEWS 150
 
 static int64_t news_us;
+static int64_t stray_entry_until_us;
 static uint64_t attempts_at_news[MAX_CLIENTS];
 
 void checks_begin(void)
 {
-    news_us = 0;
+    news_us = stray_entry_until_us = 0;
     memset(attempts_at_news, 0, sizeof attempts_at_news);
 }
 
@@ -237,7 +239,7 @@ static void check_waiters(const sim_client *client)
         }
         waiter = is_live_waiter(job) ? job : waiter;
     }
-    if (waiter != NULL) {
+    if (waiter != NULL && !may_have_stray_entry()) {
         violated("handover", "job %u waits, though nobody has held anything for %" PRId64 " us",
                  waiter->index, quiet_us);
     }
@@ -312,6 +314,24 @@ void note_closing(const sim_client *client)
             job->claim_until_us = 0;
         }
     }
+}
+
+/* A rollback that is sent again can land after its waiter has left, and write its entry anew. */
+void note_missing_script(redlock__script script, const sim_words *command)
+{
+    char staying[MAX_DIGITS + 3];
+    int64_t lease_ms = 3 * plan.settings.poll_ms;
+    snprintf(staying, sizeof staying, "s%" PRId64 " ", lease_ms);
+    for (size_t i = 0; redlock__scripts[script].is_owed && i < command->count; i++) {
+        if (strstr(command->texts[i], staying) != NULL) {
+            stray_entry_until_us = world.now_us + MS(lease_ms + plan.settings.poll_ms);
+        }
+    }
+}
+
+bool may_have_stray_entry(void)
+{
+    return world.now_us < stray_entry_until_us;
 }
 
 void note_news(void)

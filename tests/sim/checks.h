@@ -25,6 +25,9 @@ void check_keys(void);
 
 void note_release(sim_job *job);
 void note_closing(const sim_client *client);
+void note_missing_script(redlock__script script, const sim_words *command);
+/* Whether a queue may still have the entry of a waiter that has left, through such a script. */
+bool may_have_stray_entry(void);
 /* A user made a call or got an answer, which gives waiters a reason to try again. */
 void note_news(void);
 

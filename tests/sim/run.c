@@ -158,7 +158,7 @@ uint64_t run_seed(uint64_t seed, const sim_profile *profile)
     while (world_step()) {
     }
     /* A fault can keep a release from its node. Then the key must run out. */
-    if (!plan.calm) {
+    if (!plan.calm || may_have_stray_entry()) {
         world.now_us += MS(settings->quarantine_ms + 3 * settings->poll_ms) * 11 / 10;
     }
     /* A watcher's marks last for half a minute. */

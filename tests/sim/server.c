@@ -217,6 +217,7 @@ redlock__reply server_execute(sim_server *server, const sim_words *command)
     redlock__script script = script_of_sha1(command->texts[1]);
     if ((server->loaded_scripts & 1U << script) == 0) {
         tally.missing_scripts++;
+        note_missing_script(script, command);
         TRACE("n%u lacks the %s script", server->index, script_name(script));
         return text_reply(REPLY_ERROR, "NOSCRIPT No matching script.");
     }
