@@ -88,6 +88,26 @@ static bool every_seat_votes(void)
     return count_nodes(nodes->voting) == nodes->quorum.seats;
 }
 
+static int64_t outage_left_us(void)
+{
+    int64_t end_us = world.now_us;
+    FOR_EACH_NODE (index, all_nodes()) {
+        end_us =
+            max64(end_us, max64(servers[index].down_until_us, servers[index].loading_until_us));
+    }
+    return end_us - world.now_us;
+}
+
+static bool wait_for_all_names(sim_client *client, unsigned outcomes)
+{
+    sim_job *last = add_job(client, world.now_us, plan.settings.quarantine_ms, 0);
+    last->names = (1U << NAME_COUNT) - 1;
+    last->options.wait_ms = REDLOCK_WAIT_FOREVER;
+    last->outcomes = outcomes;
+    run_until(jobs_are_done, "the last lock");
+    return last->granted_us != 0;
+}
+
 /* Whatever happened before, all names can be had once the faults are over. */
 static void lock_everything(void)
 {
@@ -96,11 +116,12 @@ static void lock_everything(void)
         client = &clients[MAX_CLIENTS - 1];
         client_open(client);
     }
-    sim_job *last = add_job(client, world.now_us, plan.settings.quarantine_ms, 0);
-    last->names = (1U << NAME_COUNT) - 1;
-    last->options.wait_ms = REDLOCK_WAIT_FOREVER;
-    last->outcomes = STATUS(OK);
-    run_until(jobs_are_done, "the last lock");
+    /* The only server that still has the roster may be in the middle of a restart. */
+    bool may_miss_roster = plan.settings.requires_roster && outage_left_us() > 0;
+    if (!wait_for_all_names(client, STATUS(OK) | (may_miss_roster ? STATUS(UNSAFE) : 0))) {
+        let_time_pass(outage_left_us() + MS(plan.settings.backoff_max_ms) * 2, "the restart");
+        wait_for_all_names(client, STATUS(OK));
+    }
     if (plan.fills_every_seat) {
         run_until(every_seat_votes, "every seat to vote");
     }
