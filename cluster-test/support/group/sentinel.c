@@ -204,6 +204,15 @@ static bool attach_replicas(struct group *group)
     return attached || system_complain("the replicas did not attach to their master");
 }
 
+/* The sentinel may already have connected without it, and version 6.2 would keep that connection.
+ * The reset makes it connect again. */
+static bool tell_password(struct group *group, size_t member)
+{
+    return cluster_run(group->cluster, member, "SENTINEL SET " SENTINEL_MASTER_NAME " auth-pass %s",
+                       group->password) &&
+           cluster_run(group->cluster, member, "SENTINEL RESET " SENTINEL_MASTER_NAME);
+}
+
 static bool watch_master(struct group *group, size_t member)
 {
     struct cluster *cluster = group->cluster;
@@ -213,9 +222,7 @@ static bool watch_master(struct group *group, size_t member)
                        group_port(group, member)) &&
            cluster_run(cluster, member, "SENTINEL MONITOR " SENTINEL_MASTER_NAME " 127.0.0.1 %d %d",
                        group_port(group, 0), MAJORITY) &&
-           (group->password == NULL ||
-            cluster_run(cluster, member, "SENTINEL SET " SENTINEL_MASTER_NAME " auth-pass %s",
-                        group->password)) &&
+           (group->password == NULL || tell_password(group, member)) &&
            cluster_run(cluster, member,
                        "SENTINEL SET " SENTINEL_MASTER_NAME
                        " down-after-milliseconds %d failover-timeout %d parallel-syncs %d",
