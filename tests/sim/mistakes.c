@@ -157,6 +157,31 @@ void arrange_remembered_nonce(void)
     schedule(call_us + MS(90), expect_one_id, NULL);
 }
 
+static void give_usual_id(void *data)
+{
+    (void)data;
+    FOR_EACH_NODE (node, ALL) {
+        server_init_with_id(&servers[node], USUAL_ID);
+    }
+}
+
+/* An idle client has seen two ids, and an operator gives all nodes the rarer one. The node that has
+ * kept its id is the first to answer the client's next call, and the others may fall silent. */
+void arrange_mended_label(void)
+{
+    set_stage(0);
+    FOR_EACH_NODE (node, ALL) {
+        server_init_with_id(&servers[node], node == 0 ? USUAL_ID : USUAL_ID + 2);
+    }
+    add_newcomer(&clients[0], 0, 0)->outcomes = STATUS(UNSAFE);
+    schedule(MS(50), give_usual_id, NULL);
+    add_fault(HOLD_REPLIES, MS(55), between(MS(10), MS(2 * plan.settings.timeout_ms)), &clients[0],
+              N1 | N2);
+    sim_job *job = add_job(&clients[0], MS(60), 400, MS(10));
+    job->options.wait_ms = REDLOCK_WAIT_FOREVER;
+    job->outcomes = STATUS(OK);
+}
+
 /* A released token is still on a node that missed the release, and comes back on another. */
 void arrange_old_ticket(void)
 {

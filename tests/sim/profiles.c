@@ -358,6 +358,7 @@ const sim_profile profiles[] = {
     {"leftovers", 1, arrange_leftovers},
     {"remembered-label", 0, arrange_remembered_label},
     {"remembered-nonce", 0, arrange_remembered_nonce},
+    {"mended-label", 0, arrange_mended_label},
     {"usurper", 0, arrange_usurper},
     {"hidden-majority", 0, arrange_hidden_majority},
     {"stale-vote", 0, arrange_stale_vote},

@@ -53,6 +53,7 @@ void arrange_careless_init(void);
 void arrange_all_flushed(void);
 void arrange_remembered_label(void);
 void arrange_remembered_nonce(void);
+void arrange_mended_label(void);
 void arrange_old_ticket(void);
 void arrange_unseen_restart(void);
 void arrange_anonymous(void);

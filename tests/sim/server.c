@@ -42,18 +42,20 @@ void servers_begin(void)
     }
 }
 
-static const char *run_label(void)
-{
-    static char label[LABEL_BYTES];
-    return redlock__write_label((redlock__label){0x5e7, count_nodes(usual_list())}, label);
-}
-
 void server_init(sim_server *server)
 {
+    server_init_with_id(server, plan.is_labelled ? USUAL_ID : 0);
+}
+
+void server_init_with_id(sim_server *server, uint32_t id)
+{
+    char label[LABEL_BYTES] = "";
+    if (id != 0) {
+        redlock__write_label((redlock__label){id, count_nodes(usual_list())}, label);
+    }
     char quarantine[MAX_DIGITS + 1] = "";
     put_number(quarantine, plan.settings.quarantine_ms);
     const char *state_key = STATE_KEY;
-    const char *label = plan.is_labelled ? run_label() : "";
     const char *texts[] = {state_key, "force", server->run_id, quarantine, quarantine, "", "",
                            "",        "0",     label,          ""};
     size_t lengths[COUNT_OF(texts)];

@@ -9,6 +9,7 @@
 #include "store.h"
 
 #define STATE_KEY RESERVED_MARK "state"
+#define USUAL_ID 0x5e7
 
 typedef struct seen_token seen_token;
 
@@ -62,6 +63,8 @@ extern sim_server servers[MAX_NODES];
 void servers_begin(void);
 /* As `redlock init` does. */
 void server_init(sim_server *server);
+/* With an id of 0, it gets no label. */
+void server_init_with_id(sim_server *server, uint32_t id);
 /* Another process takes its place, with the keys that the store has now. */
 void server_replace(sim_server *server, int64_t started_us);
 void server_set_start(sim_server *server, int64_t started_us);

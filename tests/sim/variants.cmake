@@ -92,7 +92,12 @@ variant(copies_a_remembered_id remembered-label answers)
 change(core/nodes/label.c [[ & ~redlock__doubtful_ids(nodes);]] [[;]])
 
 variant(refuses_for_a_remembered_id remembered-label answers)
-change(core/nodes/gate.c [[redlock__doubtful_ids(nodes) != 0 &&]] [[false &&]])
+change(core/nodes/gate.c [[redlock__doubtful_ids(nodes) != 0) &&]]
+    [[redlock__doubtful_ids(nodes) != 0) && false &&]])
+
+variant(awaits_only_strangers mended-label answers)
+change(core/nodes/gate.c [[(has_label_from_before(nodes, since_us) ||]]
+    [[((has_label_from_before(nodes, since_us) && false) ||]])
 
 variant(derives_an_id_from_old_nonces remembered-nonce answers)
 change(core/nodes/label.c [[needs_id ? nodes_with_aged_nonces(nodes) : 0]]

@@ -62,12 +62,25 @@ void redlock__tend_gate(redlock__nodes *nodes)
     redlock__spread_label(nodes);
 }
 
+/* Every label counts, since a stranger may have kept its id and the others been given the same. */
+static bool has_label_from_before(const redlock__nodes *nodes, int64_t since_us)
+{
+    FOR_EACH_NODE (index, nodes->all) {
+        if (is_vetted(&nodes->at[index]) && nodes->at[index].guard.label_us < since_us) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The operator may have mended the labels since we read them. */
 static redlock__passage recheck_labels(redlock__nodes *nodes, int64_t since_us)
 {
-    /* A doubtful id is no ground for a refusal. Its node will answer, or be dropped. */
+    /* An old or doubtful label is no ground for a refusal. Its node will answer, or be dropped. */
     int64_t give_up_us = since_us + longest_wait_us(nodes->context);
-    bool has_doubts = redlock__doubtful_ids(nodes) != 0 && nodes->context->now_us < give_up_us;
+    bool has_doubts =
+        (has_label_from_before(nodes, since_us) || redlock__doubtful_ids(nodes) != 0) &&
+        nodes->context->now_us < give_up_us;
     if (has_doubts) {
         nodes->gate.next_us = min64(nodes->gate.next_us, give_up_us);
     }
