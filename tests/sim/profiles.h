@@ -24,7 +24,7 @@ workload draw_workload(unsigned most_clients);
 void draw_kind(const workload *load, sim_job *job);
 void draw_behaviour(const workload *load, sim_job *job);
 node_set draw_nodes(unsigned count);
-/* As likely to be short as to be of any one order of magnitude, up to the limit. */
+/* As likely to be short as to be of any one order of magnitude: from 1 to longest + 1. */
 int64_t draw_span(int64_t longest);
 
 /* Drawn at random: faults of every kind, and clocks that leap. */

@@ -48,8 +48,9 @@ static void begin_takeover(void *data)
 static takeover *add_takeover(int64_t at_us, unsigned former, unsigned spare, unsigned misled)
 {
     takeover *added = run_memory(sizeof *added);
+    int64_t end_us = max64(at_us, plan.faults_end_us);
     *added = (takeover){&servers[former], &servers[spare], misled,
-                        percent(70) ? plan.faults_end_us : between(at_us, plan.faults_end_us)};
+                        percent(70) ? plan.faults_end_us : between(at_us, end_us)};
     schedule(at_us, begin_takeover, added);
     return added;
 }
