@@ -155,6 +155,24 @@ static void extension_that_learns_of_an_adoption_succeeds(void)
     assert_ok(extend(hold_through_an_adoption(), 30000));
 }
 
+/* A client's first extension follows a probe. So nodes 1 and 2 show their seats and turn the call
+ * away in one breath, and are members that have to be read again. */
+static void first_extension_waits_for_members_that_are_read_again(void)
+{
+    redlock_config_set_timeout_ms(world.config, 30000);
+    (void)proxied("12");
+    const char *nodes = text("%s%s %s", list_of("0"), proxy_address(world.proxies[1]),
+                             proxy_address(world.proxies[2]));
+    struct user *admin = join_at(nodes);
+    struct taker *holder = hold(join_at(nodes), "a", OPTIONS(.no_renew = true));
+    assert_eventually(key_is_on("a", "012"));
+    assert_ok(redlock_adopt_nodes(admin->client, NULL, &world.error));
+    FOR_NODES_IN (node, "12") {
+        proxy_set_delay_us(world.proxies[node], 0, LAG_US / 4);
+    }
+    assert_ok(extend(holder, 30000));
+}
+
 static void value_that_learns_of_an_adoption_is_set(void)
 {
     assert_ok(redlock_set_value(hold_through_an_adoption()->lock, "second", &world.error));
@@ -272,6 +290,7 @@ int main(int argc, char **argv)
         TEST(permit_that_may_be_on_unread_seats_is_busy, BLOCKING),
         TEST(force_under_an_outdated_view_reaches_the_new_server, BLOCKING),
         TEST(extension_that_learns_of_an_adoption_succeeds, BLOCKING),
+        TEST(first_extension_waits_for_members_that_are_read_again, BLOCKING),
         TEST(value_that_learns_of_an_adoption_is_set, BLOCKING),
         TEST(acquire_that_learns_of_an_adoption_succeeds, BLOCKING),
         TEST(extension_that_learns_of_a_replacement_reaches_the_new_server, BLOCKING),

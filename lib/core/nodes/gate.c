@@ -22,13 +22,23 @@ static void open_when_ready(redlock__nodes *nodes)
     }
 }
 
+/* An occupant can become a member and be in doubt again at once, before a round could ask it. */
+static bool has_unread_occupant(const redlock__nodes *nodes, const redlock__round *round)
+{
+    node_set unasked = 0;
+    FOR_EACH_NODE (index, nodes->quorum.members & nodes->expected & ~round->pending) {
+        unasked |= round->codes[index] == REDLOCK_NODE_NO_ANSWER ? node_bit(index) : 0;
+    }
+    return count_nodes(nodes->quorum.members) < nodes->quorum.seats ||
+           (has_roster(&nodes->view) && unasked != 0);
+}
+
 bool redlock__await_occupants(redlock__nodes *nodes, redlock__round *round)
 {
     redlock__gate *gate = &nodes->gate;
     int64_t give_up_us = round->started_us + timeout_us(nodes->context);
-    bool has_unread_seat = count_nodes(nodes->quorum.members) < nodes->quorum.seats;
-    if (!has_unread_seat || nodes->expected == 0 || nodes->context->now_us >= give_up_us ||
-        nodes->context->phase != ENGINE_OPEN) {
+    if (!has_unread_occupant(nodes, round) || nodes->expected == 0 ||
+        nodes->context->now_us >= give_up_us || nodes->context->phase != ENGINE_OPEN) {
         return false;
     }
     gate->next_us = min64(gate->next_us, give_up_us);
