@@ -21,15 +21,16 @@ static void release_all(struct record *records, size_t count)
     }
 }
 
-/* One at a time, they would take a call each. How many calls the batches take depends on the slots
- * that the waiters draw, so the simulator's crowds have the exact count. */
+/* Without batches, each attempt would take a call. How many they save depends on timing and on the
+ * slots that the waiters draw, so the simulator's crowds have the tight bound. */
 static void free_permits_fill_in_batches(void)
 {
     enum {
         PERMITS = 512
     };
     struct record *records = fill_semaphore(PERMITS, 0);
-    assert_between(snapshot()->nodes[0]->script_calls, 1, PERMITS / 2);
+    uint64_t attempts = snapshot()->attempts;
+    assert_between(snapshot()->nodes[0]->script_calls, 1, attempts - 1);
     bool is_taken[PERMITS] = {false};
     for (size_t i = 0; i < PERMITS; i++) {
         assert_false(is_taken[redlock_slot(records[i].lock)]);
