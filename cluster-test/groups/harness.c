@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#define FAILURE_TIMEOUT_MS 1000
+#define SHARD_FAILURE_TIMEOUT_MS 1000
 #define OUTPUT_BYTES 65536
 
 struct group *group;
@@ -37,9 +37,6 @@ static void start_group(struct group *(*start)(const struct group_options *),
     if (options.tls && !WITH_TLS) {
         skip();
     }
-    if (options.failure_timeout_ms == 0) {
-        options.failure_timeout_ms = FAILURE_TIMEOUT_MS;
-    }
     group = start(&options);
     assert_non_null(group);
     defer(stop_group, NULL);
@@ -59,6 +56,9 @@ void start_sentinels(struct group_options options)
 
 void start_shards(struct group_options options)
 {
+    if (options.failure_timeout_ms == 0) {
+        options.failure_timeout_ms = SHARD_FAILURE_TIMEOUT_MS;
+    }
     start_group(shards_start, options);
 }
 

@@ -20,10 +20,12 @@ struct group;
 
 /* Zero means the default. */
 struct group_options {
-    size_t shard_count;     /* the masters of a Redis Cluster: 3 (the default) or more */
-    size_t replica_count;   /* of each master; default 2 with sentinels, and 1 in a Redis Cluster */
-    int failure_timeout_ms; /* how long a master may be silent; default 2 s */
-    const char *password;   /* of the servers; the address never includes a password */
+    size_t shard_count;   /* the masters of a Redis Cluster: 3 (the default) or more */
+    size_t replica_count; /* of each master; default 2 with sentinels, and 1 in a Redis Cluster */
+    /* How long a master may be silent; default 2 s. A sentinel may take 1 s to connect to a new
+     * master, so with a timeout that short it sometimes replaces that one too. */
+    int failure_timeout_ms;
+    const char *password;          /* of the servers; the address never includes a password */
     const char *sentinel_password; /* of the sentinels */
     bool tls; /* for clients and between members; cluster_tls_path has the CA */
     /* Sentinels from version 7 are made to gossip, poll and leave TILT mode within a second. This

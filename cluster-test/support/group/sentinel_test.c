@@ -7,7 +7,6 @@
 
 static void start(struct group_options options)
 {
-    options.failure_timeout_ms = 1000;
     group = sentinel_start(&options);
     assert_non_null(group);
 }
